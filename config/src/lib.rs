@@ -1,0 +1,1 @@
+//! Settings, the config file, info keys and communicator matching.

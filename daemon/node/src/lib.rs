@@ -1,0 +1,4 @@
+//! What the ranks of a node and their daemon share.
+
+pub mod membership;
+pub mod memory;

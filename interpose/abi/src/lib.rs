@@ -1,0 +1,1 @@
+//! The MPI ABIs, and finding the loaded MPI.

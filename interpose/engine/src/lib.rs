@@ -1,0 +1,1 @@
+//! Debts, batching and protocols, over a device trait.

@@ -1,0 +1,1 @@
+//! A CUDA driver that runs on the CPU.
