@@ -1,0 +1,175 @@
+//! What can be set, and which mode a communicator ends up with.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use crate::choice::choose;
+use crate::pattern::IdPattern;
+use crate::{CommId, UnknownChoice};
+
+/// How much Onstream does for a communicator. Each mode does all that the one before it does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Mode {
+    Off,
+    /// Reroutes messages.
+    KeepSyncs,
+    /// Also skips the syncs that nothing can observe.
+    Auto,
+}
+
+impl Mode {
+    pub const ALL: [Self; 3] = [Self::Off, Self::KeepSyncs, Self::Auto];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Off => "off",
+            Self::KeepSyncs => "keep-syncs",
+            Self::Auto => "auto",
+        }
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Mode {
+    type Err = UnknownChoice;
+
+    fn from_str(typed: &str) -> Result<Self, UnknownChoice> {
+        choose("mode", typed, &Self::ALL.map(|mode| (mode.name(), mode)))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Timers {
+    #[default]
+    Honest,
+    Loose,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum HostMemory {
+    #[default]
+    Detect,
+    Untouched,
+}
+
+/// A top-level key of the config file.
+#[derive(Clone, Copy)]
+pub(crate) struct Setting {
+    pub name: &'static str,
+    pub default: &'static str,
+    pub help: &'static str,
+    pub apply: fn(&mut Settings, &str) -> Result<(), BadValue>,
+}
+
+const MAX_MAILBOX_MIB: usize = 4096;
+
+pub(crate) const SETTINGS: [Setting; 3] = [
+    Setting {
+        name: "timers",
+        default: "honest",
+        help: "whether reading a clock waits for the GPU work behind skipped syncs",
+        apply: |settings, typed| {
+            let choices = [("honest", Timers::Honest), ("loose", Timers::Loose)];
+            settings.timers = choose("value", typed, &choices)?;
+            Ok(())
+        },
+    },
+    Setting {
+        name: "host_memory",
+        default: "detect",
+        help: "whether kernels may touch memory that the host can see",
+        apply: |settings, typed| {
+            let choices = [
+                ("detect", HostMemory::Detect),
+                ("untouched", HostMemory::Untouched),
+            ];
+            settings.host_memory = choose("value", typed, &choices)?;
+            Ok(())
+        },
+    },
+    Setting {
+        name: "mailbox_mib",
+        default: "48",
+        help: "the device memory, in MiB, that a rank may take for mailboxes",
+        apply: |settings, typed| {
+            settings.mailbox_bytes = number_up_to(MAX_MAILBOX_MIB, typed)? << 20;
+            Ok(())
+        },
+    },
+];
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum BadValue {
+    #[error(transparent)]
+    Choice(#[from] UnknownChoice),
+    #[error("bad value {typed:?}; valid choices: a whole number from 0 to {max}")]
+    Number { typed: String, max: usize },
+}
+
+fn number_up_to(max: usize, typed: &str) -> Result<usize, BadValue> {
+    match typed.trim().parse() {
+        Ok(number) if number <= max => Ok(number),
+        _ => Err(BadValue::Number {
+            typed: typed.to_owned(),
+            max,
+        }),
+    }
+}
+
+/// A `[[communicator]]` table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Rule {
+    pub pattern: IdPattern,
+    pub mode: Mode,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    pub timers: Timers,
+    pub host_memory: HostMemory,
+    /// The device memory that a rank may take for mailboxes.
+    pub mailbox_bytes: usize,
+    /// Where the report goes. The path is absolute, since programs change directory.
+    pub report: Option<PathBuf>,
+    /// Ranks with the same node name share a daemon.
+    pub node: String,
+    pub(crate) environment_mode: Option<Mode>,
+    pub(crate) rules: Vec<Rule>,
+}
+
+impl Settings {
+    /// The defaults, which tag no communicator.
+    pub fn new(node: String) -> Self {
+        let mut settings = Self {
+            timers: Timers::default(),
+            host_memory: HostMemory::default(),
+            mailbox_bytes: 0,
+            report: None,
+            node,
+            environment_mode: None,
+            rules: Vec::new(),
+        };
+        for setting in SETTINGS {
+            (setting.apply)(&mut settings, setting.default).expect("defaults are valid");
+        }
+        settings
+    }
+
+    /// The mode of communicator `id`, given its info key and the mode of the one it was made from.
+    pub fn mode_for(&self, id: &CommId, info: Option<Mode>, parent: Option<Mode>) -> Mode {
+        if self.environment_mode == Some(Mode::Off) {
+            return Mode::Off;
+        }
+        let last_rule = self.rules.iter().rfind(|rule| rule.pattern.fits(id));
+        info.or(last_rule.map(|rule| rule.mode))
+            .or(parent)
+            .or(self.environment_mode)
+            .unwrap_or(Mode::Off)
+    }
+}
