@@ -1,0 +1,42 @@
+.PHONY: all setup programs demo test test-gpu bench ptx lint
+.DELETE_ON_ERROR:
+.SECONDARY:
+MAKEFLAGS += --no-builtin-rules
+
+# The programs are built against .deps/, so they must not be launched by a site's MPI.
+unexport MPI_HOME
+
+EXCHANGE := interpose/kernels/exchange
+SHELL_SCRIPTS = .ci/run $(shell grep -rlIE '^\#(!.*sh$$| shellcheck shell)' scripts examples tests)
+
+all:
+	cargo build --release --workspace
+
+setup:
+	@scripts/setup
+
+include scripts/programs.mk
+
+demo: all $(addprefix build/openmpi/,halo3d halo3d.ptx halo3d.so)
+	@scripts/demo
+
+test: all programs
+	MPI_DEVICE=emulator cargo test --release --workspace
+
+test-gpu: all programs
+	MPI_DEVICE=gpu TEST_ON_GPU=mps scripts/with-mps cargo test --release -p onstream-tests
+	MPI_DEVICE=gpu TEST_ON_GPU=time-sliced cargo test --release -p onstream-tests
+
+bench: all build/openmpi/bench
+	@examples/bench/run
+
+ptx: setup
+	scripts/compile-ptx $(EXCHANGE).cu $(EXCHANGE).ptx
+
+lint: setup
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	@mkdir -p build
+	scripts/compile-ptx $(EXCHANGE).cu build/exchange.ptx
+	@cmp -s build/exchange.ptx $(EXCHANGE).ptx || { echo "$(EXCHANGE).ptx is stale: run make ptx"; exit 1; }
+	.deps/shellcheck/bin/shellcheck --external-sources $(SHELL_SCRIPTS)

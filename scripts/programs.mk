@@ -1,0 +1,66 @@
+# Builds the examples and the test programs into build/<mpi>/, once for each MPI.
+
+MPIS := openmpi mpich
+CUDA := .deps/cuda
+EXAMPLES := halo3d jacobi
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Werror
+INCLUDES = -Iinterpose/include -isystem .deps/$(MPI)/include
+TRACK_HEADERS = -MMD -MP -MT $@ -MF $@.d
+# Machine code for each generation keeps JIT compilation out of measured start-up times.
+GPU_CODE := -gencode 'arch=compute_75,code=[compute_75,sm_75,sm_80,sm_90,sm_100,sm_120]'
+
+# By path, because -L would also offer the linker conda's C++ runtime.
+LIBRARIES = .deps/$(MPI)/lib/libmpi.so $(CUDA)/lib/stubs/libcuda.so -lpthread -ldl -lm
+# New dtags make the rpath a RUNPATH, so that LD_LIBRARY_PATH can name another installation.
+LINKER_OPTIONS = --as-needed,--allow-shlib-undefined,--enable-new-dtags,-rpath,$(CURDIR)/.deps/$(MPI)/lib
+
+BUILD_C = $(CC) $(CFLAGS) $(WARNINGS) $(TRACK_HEADERS) $(INCLUDES) \
+	-isystem $(CUDA)/targets/x86_64-linux/include -Wl,$(LINKER_OPTIONS) -o $@ $< $(LIBRARIES)
+BUILD_CUDA = $(CUDA)/bin/nvcc -O2 $(GPU_CODE) --Werror all-warnings $(WARNINGS:%=-Xcompiler %) \
+	$(TRACK_HEADERS) $(INCLUDES) -DMPICH_SKIP_MPICXX -Xlinker $(LINKER_OPTIONS) -o $@ $< $(LIBRARIES)
+
+names = $(basename $(notdir $(wildcard $1)))
+kernel_files = $(1:=.ptx) $(1:=.so)
+
+OUTPUTS := bench $(EXAMPLES) $(call kernel_files,$(EXAMPLES)) $(addprefix tests/, \
+	$(call names,tests/programs/*.c tests/runtime/*.cu) \
+	$(call kernel_files,$(call names,tests/programs/*.cu)) \
+	$(patsubst %,lib%.so,$(call names,tests/tools/*.c)))
+
+programs: $(foreach mpi,$(MPIS),$(OUTPUTS:%=build/$(mpi)/%))
+
+# $(call rule,TARGET,PREREQUISITES,COMMAND)
+define rule
+$1: $2 | setup
+	@mkdir -p $$(@D)
+	@echo "build $$@"
+	@$3
+endef
+
+# $(call kernel_rules,NAME,SOURCE). Kernels know nothing of MPI, so each is compiled once. The
+# emulator's copy follows the PTX, whose headers are tracked.
+define kernel_rules
+$(call rule,build/kernels/$1.ptx,$2 scripts/compile-ptx,scripts/compile-ptx $$< $$@ -Iinterpose/include $$(TRACK_HEADERS))
+$(call rule,build/kernels/$1.so,$2 build/kernels/$1.ptx $(KERNEL_EMULATION),tests/emulator/compile-kernels $$< $$@)
+endef
+KERNEL_EMULATION := tests/emulator/compile-kernels $(wildcard tests/emulator/include/*)
+
+# $(call mpi_rules,MPI). Kernel files are replaced, not overwritten: a running test may map them.
+define mpi_rules
+build/$1/%: MPI := $1
+$(call rule,build/$1/bench,examples/bench/bench.cu,$$(BUILD_CUDA))
+$(call rule,build/$1/tests/%,tests/programs/%.c,$$(BUILD_C))
+$(call rule,build/$1/tests/%,tests/runtime/%.cu,$$(BUILD_CUDA))
+$(call rule,build/$1/tests/lib%.so,tests/tools/%.c,$$(BUILD_C) -shared -fPIC)
+$(call rule,build/$1/%.ptx,build/kernels/%.ptx,cp --remove-destination $$< $$@)
+$(call rule,build/$1/%.so,build/kernels/%.so,cp --remove-destination $$< $$@)
+endef
+
+$(eval $(call kernel_rules,tests/%,tests/programs/%.cu))
+$(foreach name,$(EXAMPLES),$(eval $(call kernel_rules,$(name),examples/$(name)/$(name).cu)))
+$(foreach mpi,$(MPIS),$(eval $(call mpi_rules,$(mpi))) $(foreach name,$(EXAMPLES), \
+	$(eval $(call rule,build/$(mpi)/$(name),examples/$(name)/$(name).c,$$(BUILD_C)))))
+
+-include $(wildcard build/*/*.d build/*/tests/*.d)
