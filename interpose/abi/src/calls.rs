@@ -1,0 +1,6 @@
+//! The MPI calls that Onstream makes on its own behalf, between `MPI_Init` and `MPI_Finalize`.
+
+mod collectives;
+mod communicators;
+mod info;
+mod requests;

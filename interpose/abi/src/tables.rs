@@ -1,0 +1,81 @@
+//! What differs between MPI ABIs. To support another, add its table to [`TABLES`].
+
+mod mpich;
+mod open_mpi;
+
+use crate::handle::HandleType;
+use crate::status::StatusLayout;
+use crate::{Comm, Datatype, Info, Library, Message, Op, Request};
+
+/// Each recognises its libraries by a symbol that programs built for that ABI link against. A
+/// build of the same MPI for the MPI 5 standard ABI has no reason to export it.
+const TABLES: [fn(&Library) -> Option<Table>; 2] = [open_mpi::table, mpich::table];
+
+pub(crate) struct Table {
+    pub family: Family,
+    pub handle_type: HandleType,
+    pub status: &'static StatusLayout,
+    pub constants: Constants,
+}
+
+impl Table {
+    pub fn of(library: &Library) -> Option<Self> {
+        TABLES.iter().find_map(|table| table(library))
+    }
+}
+
+/// The MPIs that share an ABI.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    /// Open MPI 4 and 5.
+    OpenMpi,
+    /// MPICH, MVAPICH, Intel MPI and Cray MPICH.
+    Mpich,
+}
+
+/// The constants of `mpi.h`, each under its own name less `MPI_`.
+#[derive(Clone, Debug)]
+pub struct Constants {
+    pub comm_world: Comm,
+    pub comm_self: Comm,
+    pub comm_null: Comm,
+    pub request_null: Request,
+    pub message_null: Message,
+    pub message_no_proc: Message,
+    pub info_null: Info,
+    pub datatype_null: Datatype,
+    pub byte: Datatype,
+    pub int64_t: Datatype,
+    pub max: Op,
+    pub sum: Op,
+    pub any_source: i32,
+    pub any_tag: i32,
+    pub proc_null: i32,
+    pub undefined: i32,
+    /// The attribute's key; [`Mpi::tag_upper_bound`](crate::Mpi::tag_upper_bound) has its value.
+    pub tag_ub: i32,
+    /// The other combiners follow this one, in the same order in every ABI so far.
+    pub combiner_named: i32,
+    pub order_c: i32,
+    pub distribute_block: i32,
+    pub distribute_cyclic: i32,
+    pub distribute_dflt_darg: i32,
+    pub errors: ErrorClasses,
+}
+
+/// The `MPI_ERR_` constants.
+#[derive(Clone, Debug)]
+pub struct ErrorClasses {
+    pub arg: i32,
+    pub buffer: i32,
+    pub count: i32,
+    pub in_status: i32,
+    pub intern: i32,
+    pub other: i32,
+    pub pending: i32,
+    pub rank: i32,
+    pub request: i32,
+    pub tag: i32,
+    pub truncate: i32,
+    pub r#type: i32,
+}

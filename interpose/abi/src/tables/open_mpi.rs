@@ -1,0 +1,65 @@
+//! The ABI of Open MPI 4 and 5: handles are pointers, the predefined ones to exported variables.
+
+use super::{Constants, ErrorClasses, Family, Table};
+use crate::handle::HandleType;
+use crate::status::{HiddenFields, StatusLayout};
+use crate::{Comm, Datatype, Info, Library, Message, Op, Request};
+
+const STATUS: StatusLayout = StatusLayout {
+    size: 24,
+    ignore: 0,
+    source: 0,
+    tag: 4,
+    error: 8,
+    hidden: HiddenFields::Separate {
+        cancelled: 12,
+        bytes: 16,
+    },
+};
+
+pub(super) fn table(library: &Library) -> Option<Table> {
+    let constants = Constants {
+        comm_world: Comm(library.variable(c"ompi_mpi_comm_world")?),
+        comm_self: Comm(library.variable(c"ompi_mpi_comm_self")?),
+        comm_null: Comm(library.variable(c"ompi_mpi_comm_null")?),
+        request_null: Request(library.variable(c"ompi_request_null")?),
+        message_null: Message(library.variable(c"ompi_message_null")?),
+        message_no_proc: Message(library.variable(c"ompi_message_no_proc")?),
+        info_null: Info(library.variable(c"ompi_mpi_info_null")?),
+        datatype_null: Datatype(library.variable(c"ompi_mpi_datatype_null")?),
+        byte: Datatype(library.variable(c"ompi_mpi_byte")?),
+        int64_t: Datatype(library.variable(c"ompi_mpi_int64_t")?),
+        max: Op(library.variable(c"ompi_mpi_op_max")?),
+        sum: Op(library.variable(c"ompi_mpi_op_sum")?),
+        any_source: -1,
+        any_tag: -1,
+        proc_null: -2,
+        undefined: -32766,
+        tag_ub: 0,
+        combiner_named: 0,
+        order_c: 0,
+        distribute_block: 0,
+        distribute_cyclic: 1,
+        distribute_dflt_darg: -1,
+        errors: ErrorClasses {
+            buffer: 1,
+            count: 2,
+            r#type: 3,
+            tag: 4,
+            rank: 6,
+            request: 7,
+            arg: 13,
+            truncate: 15,
+            other: 16,
+            intern: 17,
+            in_status: 18,
+            pending: 19,
+        },
+    };
+    Some(Table {
+        family: Family::OpenMpi,
+        handle_type: HandleType::Pointer,
+        status: &STATUS,
+        constants,
+    })
+}
