@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use toml::Spanned;
@@ -20,6 +21,8 @@ pub enum Error {
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("the config file {} is over the limit of {} MiB", .0.display(), MAX_BYTES >> 20)]
     TooLarge(PathBuf),
+    #[error("the config file {} is a pipe, which could be read only once", .0.display())]
+    Pipe(PathBuf),
     #[error("{place}: {problem}")]
     Invalid { place: String, problem: String },
 }
@@ -41,6 +44,10 @@ pub(crate) fn load(path: &Path, settings: &mut Settings) -> Result<Vec<String>, 
 }
 
 fn read_text(path: &Path) -> Result<String, Error> {
+    // `onstream run` would drain it, and leave the library an empty config.
+    if path.metadata().is_ok_and(|file| file.file_type().is_fifo()) {
+        return Err(Error::Pipe(path.to_owned()));
+    }
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))

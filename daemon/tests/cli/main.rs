@@ -1,0 +1,9 @@
+//! Tests the `onstream` command, and the daemon through the ranks' side of it.
+
+mod detachment;
+mod failure;
+mod joining;
+mod rank_process;
+mod run;
+mod status;
+mod support;
