@@ -35,6 +35,7 @@ ptx: setup
 
 lint: setup
 	cargo fmt --all --check
+	cargo fmt --check --manifest-path scripts/conda-install/Cargo.toml
 	cargo clippy --workspace --all-targets -- -D warnings
 	@mkdir -p build
 	scripts/compile-ptx $(EXCHANGE).cu build/exchange.ptx
