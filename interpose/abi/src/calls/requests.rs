@@ -24,7 +24,7 @@ impl Mpi {
 
     /// A new request to stand for one of ours. Being real, it converts to Fortran and back; being
     /// persistent and never started, the library's waits and tests pass over it. Free it before
-    /// `MPI_Finalize`.
+    /// `MPI_Finalize`, or MPICH prints a warning.
     pub fn placeholder_request(&self) -> Result<Request, MpiError> {
         let (byte, comm) = (self.constants.byte, self.constants.comm_self);
         let mut request = self.constants.request_null;

@@ -17,7 +17,6 @@ pub(super) fn shape_of(mpi: &Mpi, datatype: Datatype, size: usize, extent: isize
     let arguments = &mut Arguments::of(mpi, datatype, &envelope)?;
     let parts = std::mem::take(&mut arguments.parts);
     match (envelope.combiner, parts.as_slice()) {
-        (Combiner::ValueIndex, [value, index]) => Ok(pair(value.size(), index.size())),
         (Combiner::Alias, [old]) => Ok(old.shape.clone()),
         (Combiner::Contiguous, [old]) => Ok(old.shape.repeated(0, arguments.count()?, old.extent)),
         (Combiner::Vector(unit), [old]) => vector(arguments, old, unit),
@@ -45,20 +44,15 @@ pub(super) fn shape_of(mpi: &Mpi, datatype: Datatype, size: usize, extent: isize
     }
 }
 
-/// The only predefined types with padding are the pairs such as `MPI_SHORT_INT`.
+/// The only predefined types with padding are pairs such as `MPI_SHORT_INT`: C structs of a value
+/// and an `int`.
 fn predefined(size: usize, extent: isize) -> Shape {
-    let index = size_of::<c_int>();
-    if size > index && size.cast_signed() < extent {
-        pair(size - index, index)
-    } else {
-        Shape::of_blocks(&[(0, size)])
+    let int = size_of::<c_int>();
+    if size <= int || size.cast_signed() == extent {
+        return Shape::of_blocks(&[(0, size)]);
     }
-}
-
-/// A C struct of a value and an integer, from their sizes.
-fn pair(value: usize, index: usize) -> Shape {
-    let index_offset = value.next_multiple_of(index.max(1));
-    Shape::of_blocks(&[(0, value), (index_offset.cast_signed(), index)])
+    let value = size - int;
+    Shape::of_blocks(&[(0, value), (value.next_multiple_of(int).cast_signed(), int)])
 }
 
 fn bytes(distance: isize, unit: Unit, old: &Layout) -> isize {

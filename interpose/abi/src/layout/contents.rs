@@ -17,8 +17,6 @@ pub(super) enum Unit {
 pub(super) enum Combiner {
     /// A named type, or one from `MPI_Type_create_f90_*`.
     Predefined,
-    /// A predefined pair of a value and an index, with no name.
-    ValueIndex,
     /// `MPI_Type_dup` or `MPI_Type_create_resized`, which move no byte.
     Alias,
     Contiguous,
@@ -31,7 +29,7 @@ pub(super) enum Combiner {
 }
 
 /// In the order of their numbers, from `MPI_COMBINER_NAMED` on.
-const COMBINERS: [Combiner; 20] = [
+const COMBINERS: [Combiner; 19] = [
     Combiner::Predefined,
     Combiner::Alias,
     Combiner::Contiguous,
@@ -51,7 +49,6 @@ const COMBINERS: [Combiner; 20] = [
     Combiner::Predefined, // F90_INTEGER
     Combiner::Alias,      // RESIZED
     Combiner::IndexedBlock(Unit::Bytes),
-    Combiner::ValueIndex,
 ];
 
 /// A datatype's constructor, and how many arguments of each kind it took.
@@ -195,13 +192,8 @@ struct Part<'a>(&'a Mpi, Datatype);
 impl Drop for Part<'_> {
     fn drop(&mut self) {
         let Self(mpi, datatype) = self;
-        let is_derived = Envelope::of(mpi, *datatype).is_ok_and(|envelope| {
-            !matches!(
-                envelope.combiner,
-                Combiner::Predefined | Combiner::ValueIndex
-            )
-        });
-        if is_derived {
+        let envelope = Envelope::of(mpi, *datatype);
+        if envelope.is_ok_and(|envelope| envelope.combiner != Combiner::Predefined) {
             // SAFETY: this reference to the type is ours alone. At worst a failure leaks it.
             let _ = unsafe { (mpi.functions.Type_free)(datatype) };
         }
