@@ -1,4 +1,4 @@
-//! Every name that the CUDA driver exports, by class.
+//! Every name that the CUDA driver exports up to version 13.2, by class.
 
 /// Expands to `callback! { understood: [name name ...], harmless: [...], ..., }`, with one list of
 /// exported symbols for each [`Class`](crate::entry_points::Class), in that enum's order.
@@ -37,13 +37,16 @@ macro_rules! with_entry_points {
                 cuArray3DGetDescriptor cuArray3DGetDescriptor_v2 cuArrayGetDescriptor
                 cuArrayGetDescriptor_v2 cuArrayGetMemoryRequirements cuArrayGetPlane
                 cuArrayGetSparseProperties cuCheckpointProcessGetRestoreThreadId
-                cuCheckpointProcessGetState cuCoredumpGetAttribute cuCoredumpGetAttributeGlobal
-                cuCoredumpSetAttribute cuCoredumpSetAttributeGlobal cuCtxAttach cuCtxFromGreenCtx
-                cuCtxGetApiVersion cuCtxGetCacheConfig cuCtxGetCurrent cuCtxGetDevResource
-                cuCtxGetDevice cuCtxGetDevice_v2 cuCtxGetExecAffinity cuCtxGetFlags cuCtxGetId
-                cuCtxGetLimit cuCtxGetSharedMemConfig cuCtxGetStreamPriorityRange cuCtxPopCurrent
-                cuCtxPopCurrent_v2 cuCtxPushCurrent cuCtxPushCurrent_v2 cuCtxSetCacheConfig
-                cuCtxSetCurrent cuCtxSetFlags cuCtxSetSharedMemConfig cuDevResourceGenerateDesc
+                cuCheckpointProcessGetState cuCoredumpDeregisterCompleteCallback
+                cuCoredumpDeregisterStartCallback cuCoredumpGetAttribute
+                cuCoredumpGetAttributeGlobal cuCoredumpRegisterCompleteCallback
+                cuCoredumpRegisterStartCallback cuCoredumpSetAttribute cuCoredumpSetAttributeGlobal
+                cuCtxAttach cuCtxFromGreenCtx cuCtxGetApiVersion cuCtxGetCacheConfig cuCtxGetCurrent
+                cuCtxGetDevResource cuCtxGetDevice cuCtxGetDevice_v2 cuCtxGetExecAffinity
+                cuCtxGetFlags cuCtxGetId cuCtxGetLimit cuCtxGetSharedMemConfig
+                cuCtxGetStreamPriorityRange cuCtxPopCurrent cuCtxPopCurrent_v2 cuCtxPushCurrent
+                cuCtxPushCurrent_v2 cuCtxSetCacheConfig cuCtxSetCurrent cuCtxSetFlags
+                cuCtxSetSharedMemConfig cuDevResourceGenerateDesc cuDevSmResourceSplit
                 cuDevSmResourceSplitByCount cuDeviceCanAccessPeer cuDeviceComputeCapability
                 cuDeviceGet cuDeviceGetAttribute cuDeviceGetByPCIBusId cuDeviceGetCount
                 cuDeviceGetDefaultMemPool cuDeviceGetDevResource cuDeviceGetExecAffinitySupport
@@ -54,29 +57,31 @@ macro_rules! with_entry_points {
                 cuDevicePrimaryCtxGetState cuDevicePrimaryCtxRetain cuDevicePrimaryCtxSetFlags
                 cuDevicePrimaryCtxSetFlags_v2 cuDeviceRegisterAsyncNotification cuDeviceSetMemPool
                 cuDeviceTotalMem cuDeviceTotalMem_v2 cuDeviceUnregisterAsyncNotification
-                cuDriverGetVersion cuEventCreate cuFuncGetAttribute cuFuncGetModule cuFuncGetName
-                cuFuncGetParamInfo cuFuncIsLoaded cuFuncSetAttribute cuFuncSetBlockShape
-                cuFuncSetCacheConfig cuFuncSetSharedMemConfig cuFuncSetSharedSize cuGLGetDevices
-                cuGLGetDevices_v2 cuGetErrorName cuGetErrorString cuGetExportTable
-                cuGraphAddChildGraphNode cuGraphAddDependencies cuGraphAddDependencies_v2
-                cuGraphAddEmptyNode cuGraphAddEventWaitNode cuGraphAddHostNode cuGraphAddMemsetNode
-                cuGraphBatchMemOpNodeGetParams cuGraphChildGraphNodeGetGraph cuGraphClone
-                cuGraphConditionalHandleCreate cuGraphCreate cuGraphDebugDotPrint cuGraphDestroyNode
-                cuGraphEventRecordNodeGetEvent cuGraphEventWaitNodeGetEvent
-                cuGraphEventWaitNodeSetEvent cuGraphExecGetFlags
-                cuGraphExternalSemaphoresSignalNodeGetParams
+                cuDriverGetGpuCodeIsaVersion cuDriverGetVersion cuEventCreate cuFuncGetAttribute
+                cuFuncGetModule cuFuncGetName cuFuncGetParamCount cuFuncGetParamInfo cuFuncIsLoaded
+                cuFuncSetAttribute cuFuncSetBlockShape cuFuncSetCacheConfig cuFuncSetSharedMemConfig
+                cuFuncSetSharedSize cuGLGetDevices cuGLGetDevices_v2 cuGetErrorName cuGetErrorString
+                cuGetExportTable cuGraphAddChildGraphNode cuGraphAddDependencies
+                cuGraphAddDependencies_v2 cuGraphAddEmptyNode cuGraphAddEventWaitNode
+                cuGraphAddHostNode cuGraphAddMemsetNode cuGraphBatchMemOpNodeGetParams
+                cuGraphChildGraphNodeGetGraph cuGraphClone cuGraphConditionalHandleCreate
+                cuGraphCreate cuGraphDebugDotPrint cuGraphDestroyNode cuGraphEventRecordNodeGetEvent
+                cuGraphEventWaitNodeGetEvent cuGraphEventWaitNodeSetEvent cuGraphExecGetFlags
+                cuGraphExecGetId cuGraphExternalSemaphoresSignalNodeGetParams
                 cuGraphExternalSemaphoresWaitNodeGetParams cuGraphGetEdges cuGraphGetEdges_v2
-                cuGraphGetNodes cuGraphGetRootNodes cuGraphHostNodeGetParams
+                cuGraphGetId cuGraphGetNodes cuGraphGetRootNodes cuGraphHostNodeGetParams
                 cuGraphHostNodeSetParams cuGraphKernelNodeCopyAttributes
                 cuGraphKernelNodeGetAttribute cuGraphKernelNodeGetParams
                 cuGraphKernelNodeGetParams_v2 cuGraphKernelNodeSetAttribute
                 cuGraphMemAllocNodeGetParams cuGraphMemFreeNodeGetParams cuGraphMemcpyNodeGetParams
                 cuGraphMemsetNodeGetParams cuGraphMemsetNodeSetParams cuGraphNodeFindInClone
-                cuGraphNodeGetDependencies cuGraphNodeGetDependencies_v2
-                cuGraphNodeGetDependentNodes cuGraphNodeGetDependentNodes_v2 cuGraphNodeGetEnabled
-                cuGraphNodeGetType cuGraphRemoveDependencies cuGraphRemoveDependencies_v2
-                cuGraphRetainUserObject cuGreenCtxGetDevResource cuGreenCtxGetId cuInit
-                cuKernelGetAttribute cuKernelGetFunction cuKernelGetLibrary cuKernelGetName
+                cuGraphNodeGetContainingGraph cuGraphNodeGetDependencies
+                cuGraphNodeGetDependencies_v2 cuGraphNodeGetDependentNodes
+                cuGraphNodeGetDependentNodes_v2 cuGraphNodeGetEnabled cuGraphNodeGetLocalId
+                cuGraphNodeGetParams cuGraphNodeGetToolsId cuGraphNodeGetType
+                cuGraphRemoveDependencies cuGraphRemoveDependencies_v2 cuGraphRetainUserObject
+                cuGreenCtxGetDevResource cuGreenCtxGetId cuInit cuKernelGetAttribute
+                cuKernelGetFunction cuKernelGetLibrary cuKernelGetName cuKernelGetParamCount
                 cuKernelGetParamInfo cuKernelSetAttribute cuKernelSetCacheConfig
                 cuLibraryEnumerateKernels cuLibraryGetKernel cuLibraryGetKernelCount
                 cuLibraryGetModule cuLibraryGetUnifiedFunction cuLinkAddData cuLinkAddData_v2
@@ -100,24 +105,26 @@ macro_rules! with_entry_points {
                 cuStreamGetAttribute_ptsz cuStreamGetCaptureInfo cuStreamGetCaptureInfo_ptsz
                 cuStreamGetCaptureInfo_v2 cuStreamGetCaptureInfo_v2_ptsz cuStreamGetCaptureInfo_v3
                 cuStreamGetCaptureInfo_v3_ptsz cuStreamGetCtx cuStreamGetCtx_ptsz cuStreamGetCtx_v2
-                cuStreamGetCtx_v2_ptsz cuStreamGetDevice cuStreamGetDevice_ptsz cuStreamGetFlags
-                cuStreamGetFlags_ptsz cuStreamGetGreenCtx cuStreamGetId cuStreamGetId_ptsz
-                cuStreamGetPriority cuStreamGetPriority_ptsz cuStreamIsCapturing
-                cuStreamIsCapturing_ptsz cuStreamSetAttribute cuStreamSetAttribute_ptsz
-                cuStreamUpdateCaptureDependencies cuStreamUpdateCaptureDependencies_ptsz
-                cuStreamUpdateCaptureDependencies_v2 cuStreamUpdateCaptureDependencies_v2_ptsz
-                cuSurfObjectGetResourceDesc cuSurfRefGetArray cuSurfRefSetArray
-                cuTexObjectGetResourceDesc cuTexObjectGetResourceViewDesc cuTexObjectGetTextureDesc
-                cuTexRefCreate cuTexRefGetAddress cuTexRefGetAddressMode cuTexRefGetAddress_v2
-                cuTexRefGetArray cuTexRefGetBorderColor cuTexRefGetFilterMode cuTexRefGetFlags
-                cuTexRefGetFormat cuTexRefGetMaxAnisotropy cuTexRefGetMipmapFilterMode
-                cuTexRefGetMipmapLevelBias cuTexRefGetMipmapLevelClamp cuTexRefGetMipmappedArray
-                cuTexRefSetAddressMode cuTexRefSetArray cuTexRefSetBorderColor cuTexRefSetFilterMode
-                cuTexRefSetFlags cuTexRefSetFormat cuTexRefSetMaxAnisotropy
-                cuTexRefSetMipmapFilterMode cuTexRefSetMipmapLevelBias cuTexRefSetMipmapLevelClamp
-                cuTexRefSetMipmappedArray cuThreadExchangeStreamCaptureMode cuUserObjectCreate
-                cuUserObjectRetain cuVDPAUGetDevice cuWGLGetDevice cudbgApiAttach cudbgApiDetach
-                cudbgApiInit cudbgGetAPI cudbgGetAPIVersion cudbgMain cudbgReportDriverApiError
+                cuStreamGetCtx_v2_ptsz cuStreamGetDevResource cuStreamGetDevResource_ptsz
+                cuStreamGetDevice cuStreamGetDevice_ptsz cuStreamGetFlags cuStreamGetFlags_ptsz
+                cuStreamGetGreenCtx cuStreamGetId cuStreamGetId_ptsz cuStreamGetPriority
+                cuStreamGetPriority_ptsz cuStreamIsCapturing cuStreamIsCapturing_ptsz
+                cuStreamSetAttribute cuStreamSetAttribute_ptsz cuStreamUpdateCaptureDependencies
+                cuStreamUpdateCaptureDependencies_ptsz cuStreamUpdateCaptureDependencies_v2
+                cuStreamUpdateCaptureDependencies_v2_ptsz cuSurfObjectGetResourceDesc
+                cuSurfRefGetArray cuSurfRefSetArray cuTexObjectGetResourceDesc
+                cuTexObjectGetResourceViewDesc cuTexObjectGetTextureDesc cuTexRefCreate
+                cuTexRefGetAddress cuTexRefGetAddressMode cuTexRefGetAddress_v2 cuTexRefGetArray
+                cuTexRefGetBorderColor cuTexRefGetFilterMode cuTexRefGetFlags cuTexRefGetFormat
+                cuTexRefGetMaxAnisotropy cuTexRefGetMipmapFilterMode cuTexRefGetMipmapLevelBias
+                cuTexRefGetMipmapLevelClamp cuTexRefGetMipmappedArray cuTexRefSetAddressMode
+                cuTexRefSetArray cuTexRefSetBorderColor cuTexRefSetFilterMode cuTexRefSetFlags
+                cuTexRefSetFormat cuTexRefSetMaxAnisotropy cuTexRefSetMipmapFilterMode
+                cuTexRefSetMipmapLevelBias cuTexRefSetMipmapLevelClamp cuTexRefSetMipmappedArray
+                cuThreadExchangeStreamCaptureMode cuUserObjectCreate cuUserObjectRetain
+                cuVDPAUGetDevice cuWGLGetDevice cudbgApiAttach cudbgApiDetach cudbgApiInit
+                cudbgGetAPI cudbgGetAPIVersion cudbgMain cudbgPreInit
+                cudbgReportAttachProcedureFinished cudbgReportDriverApiError
                 cudbgReportDriverInternalError
             ],
             settles: [
@@ -148,15 +155,16 @@ macro_rules! with_entry_points {
             works: [
                 cuCtxWaitEvent cuGraphInstantiateWithParams cuGraphInstantiateWithParams_ptsz
                 cuGraphLaunch cuGraphLaunch_ptsz cuGraphUpload cuGraphUpload_ptsz
-                cuGreenCtxWaitEvent cuLaunchHostFunc cuLaunchHostFunc_ptsz
-                cuMemDiscardAndPrefetchBatchAsync cuMemDiscardAndPrefetchBatchAsync_ptsz
-                cuMemDiscardBatchAsync cuMemDiscardBatchAsync_ptsz cuMemMapArrayAsync
-                cuMemMapArrayAsync_ptsz cuMemPrefetchAsync cuMemPrefetchAsync_ptsz
-                cuMemPrefetchAsync_v2 cuMemPrefetchAsync_v2_ptsz cuMemPrefetchBatchAsync
-                cuMemPrefetchBatchAsync_ptsz cuMemcpyAtoA cuMemcpyAtoA_v2 cuMemcpyAtoA_v2_ptds
-                cuMemcpyAtoD cuMemcpyAtoD_v2 cuMemcpyAtoD_v2_ptds cuMemcpyAtoH cuMemcpyAtoHAsync
-                cuMemcpyAtoHAsync_v2 cuMemcpyAtoHAsync_v2_ptsz cuMemcpyAtoH_v2 cuMemcpyAtoH_v2_ptds
-                cuMemcpyDtoA cuMemcpyDtoA_v2 cuMemcpyDtoA_v2_ptds cuMemcpyPeer cuMemcpyPeerAsync
+                cuGreenCtxWaitEvent cuLaunchHostFunc cuLaunchHostFunc_ptsz cuLaunchHostFunc_v2
+                cuLaunchHostFunc_v2_ptsz cuMemDiscardAndPrefetchBatchAsync
+                cuMemDiscardAndPrefetchBatchAsync_ptsz cuMemDiscardBatchAsync
+                cuMemDiscardBatchAsync_ptsz cuMemMapArrayAsync cuMemMapArrayAsync_ptsz
+                cuMemPrefetchAsync cuMemPrefetchAsync_ptsz cuMemPrefetchAsync_v2
+                cuMemPrefetchAsync_v2_ptsz cuMemPrefetchBatchAsync cuMemPrefetchBatchAsync_ptsz
+                cuMemcpyAtoA cuMemcpyAtoA_v2 cuMemcpyAtoA_v2_ptds cuMemcpyAtoD cuMemcpyAtoD_v2
+                cuMemcpyAtoD_v2_ptds cuMemcpyAtoH cuMemcpyAtoHAsync cuMemcpyAtoHAsync_v2
+                cuMemcpyAtoHAsync_v2_ptsz cuMemcpyAtoH_v2 cuMemcpyAtoH_v2_ptds cuMemcpyDtoA
+                cuMemcpyDtoA_v2 cuMemcpyDtoA_v2_ptds cuMemcpyPeer cuMemcpyPeerAsync
                 cuMemcpyPeerAsync_ptsz cuMemcpyPeer_ptds cuMemsetD2D16 cuMemsetD2D16Async
                 cuMemsetD2D16Async_ptsz cuMemsetD2D16_v2 cuMemsetD2D16_v2_ptds cuMemsetD2D32
                 cuMemsetD2D32Async cuMemsetD2D32Async_ptsz cuMemsetD2D32_v2 cuMemsetD2D32_v2_ptds
@@ -183,19 +191,21 @@ macro_rules! with_entry_points {
                 cuMemcpy2D_v2_ptds cuMemcpy3D cuMemcpy3DAsync cuMemcpy3DAsync_v2
                 cuMemcpy3DAsync_v2_ptsz cuMemcpy3DBatchAsync cuMemcpy3DBatchAsync_ptsz
                 cuMemcpy3DBatchAsync_v2 cuMemcpy3DBatchAsync_v2_ptsz cuMemcpy3DPeer
-                cuMemcpy3DPeerAsync cuMemcpy3DPeerAsync_ptsz cuMemcpy3DPeer_ptds cuMemcpy3D_v2
+                cuMemcpy3DPeerAsync cuMemcpy3DPeerAsync_ptsz cuMemcpy3DPeer_ptds
+                cuMemcpy3DWithAttributesAsync cuMemcpy3DWithAttributesAsync_ptsz cuMemcpy3D_v2
                 cuMemcpy3D_v2_ptds cuMemcpyBatchAsync cuMemcpyBatchAsync_ptsz cuMemcpyBatchAsync_v2
                 cuMemcpyBatchAsync_v2_ptsz cuMemcpyDtoD cuMemcpyDtoDAsync cuMemcpyDtoH
                 cuMemcpyDtoHAsync cuMemcpyHtoA cuMemcpyHtoAAsync cuMemcpyHtoAAsync_v2
                 cuMemcpyHtoAAsync_v2_ptsz cuMemcpyHtoA_v2 cuMemcpyHtoA_v2_ptds cuMemcpyHtoD
-                cuMemcpyHtoDAsync cuMemsetD16 cuMemsetD32 cuMemsetD8 cuModuleGetGlobal
-                cuStreamBatchMemOp cuStreamBatchMemOp_ptsz cuStreamBatchMemOp_v2
-                cuStreamBatchMemOp_v2_ptsz cuStreamBeginCapture cuStreamBeginCapture_ptsz
-                cuStreamWriteValue32 cuStreamWriteValue32_ptsz cuStreamWriteValue32_v2
-                cuStreamWriteValue32_v2_ptsz cuStreamWriteValue64 cuStreamWriteValue64_ptsz
-                cuStreamWriteValue64_v2 cuStreamWriteValue64_v2_ptsz cuTensorMapEncodeIm2col
-                cuTensorMapEncodeIm2colWide cuTensorMapEncodeTiled cuTensorMapReplaceAddress
-                cuTexObjectCreate cuTexRefSetAddress cuTexRefSetAddress2D cuTexRefSetAddress2D_v2
+                cuMemcpyHtoDAsync cuMemcpyWithAttributesAsync cuMemcpyWithAttributesAsync_ptsz
+                cuMemsetD16 cuMemsetD32 cuMemsetD8 cuModuleGetGlobal cuStreamBatchMemOp
+                cuStreamBatchMemOp_ptsz cuStreamBatchMemOp_v2 cuStreamBatchMemOp_v2_ptsz
+                cuStreamBeginCapture cuStreamBeginCapture_ptsz cuStreamWriteValue32
+                cuStreamWriteValue32_ptsz cuStreamWriteValue32_v2 cuStreamWriteValue32_v2_ptsz
+                cuStreamWriteValue64 cuStreamWriteValue64_ptsz cuStreamWriteValue64_v2
+                cuStreamWriteValue64_v2_ptsz cuTensorMapEncodeIm2col cuTensorMapEncodeIm2colWide
+                cuTensorMapEncodeTiled cuTensorMapReplaceAddress cuTexObjectCreate
+                cuTexRefSetAddress cuTexRefSetAddress2D cuTexRefSetAddress2D_v2
                 cuTexRefSetAddress2D_v3 cuTexRefSetAddress_v2
             ],
             // Also here: calls by which an event is recorded where we cannot follow it, and
@@ -231,8 +241,10 @@ macro_rules! with_entry_points {
                 cuMemImportFromShareableHandle cuMemPoolExportPointer
                 cuMemPoolExportToShareableHandle cuMemPoolImportFromShareableHandle
                 cuMemPoolImportPointer cuMemSetMemPool cuMulticastAddDevice cuMulticastBindAddr
-                cuMulticastBindMem cuMulticastCreate cuMulticastUnbind cuPointerSetAttribute
-                cuSignalExternalSemaphoresAsync cuSignalExternalSemaphoresAsync_ptsz
+                cuMulticastBindAddr_v2 cuMulticastBindMem cuMulticastBindMem_v2 cuMulticastCreate
+                cuMulticastUnbind cuPointerSetAttribute cuSignalExternalSemaphoresAsync
+                cuSignalExternalSemaphoresAsync_ptsz cuStreamBeginCaptureToCig
+                cuStreamBeginCaptureToCig_ptsz cuStreamEndCaptureToCig cuStreamEndCaptureToCig_ptsz
                 cuWaitExternalSemaphoresAsync cuWaitExternalSemaphoresAsync_ptsz
             ],
         }
