@@ -1,0 +1,240 @@
+//! Modules, and the functions and variables in them.
+
+use std::{
+    ffi::{OsStr, c_char},
+    fs,
+    os::unix::ffi::OsStrExt,
+    path::Path,
+    sync::Arc,
+};
+
+use crate::{
+    context::{self, Context},
+    device,
+    error::{Error, Result, require},
+    ffi::{In, Out},
+    handles::{Family, Handle, Table},
+    kernel::{Image, Kernel},
+    memory::regions::{self, Kind, Region},
+};
+
+/// The host's build of the kernels that Onstream ships as PTX.
+const ONSTREAM_KERNELS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/exchange.so"));
+
+static MODULES: Table<Arc<Module>> = Table::new(Family::Module);
+pub static FUNCTIONS: Table<Function> = Table::new(Family::Function);
+
+struct Module {
+    context: Arc<Context>,
+    image: Arc<Image>,
+    functions: Vec<Handle>,
+}
+
+#[derive(Clone)]
+pub struct Function {
+    pub context_id: u64,
+    pub image: Arc<Image>,
+    /// An index into the image's kernels.
+    pub index: usize,
+}
+
+impl Function {
+    fn kernel(&self) -> &Kernel {
+        &self.image.kernels[self.index]
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        FUNCTIONS.remove_where(|function| Arc::ptr_eq(&function.image, &self.image));
+        let is_ours = |region: &Region| {
+            let mut variables = self.image.variables.iter();
+            variables.any(|variable| variable.range == region.range)
+        };
+        regions::lock().remove_where(is_ours);
+    }
+}
+
+pub fn forget_all_of(context: &Context) {
+    MODULES.remove_where(|module| module.context.id == context.id);
+}
+
+fn install(module: &Out<Handle>, context: Arc<Context>, image: Image) -> Result {
+    require(!module.is_null(), Error::INVALID_VALUE)?;
+    context::wait_for_device();
+    context.fault.check()?;
+    let image = Arc::new(image);
+    let function = |index| Function {
+        context_id: context.id,
+        image: Arc::clone(&image),
+        index,
+    };
+    let functions = (0..image.kernels.len())
+        .map(|index| FUNCTIONS.insert(function(index)))
+        .collect();
+    module.set(MODULES.insert(Arc::new(Module {
+        context,
+        image,
+        functions,
+    })))
+}
+
+/// The names that follow `.entry` in PTX.
+fn entry_names(ptx: &str) -> Vec<&str> {
+    let code = ptx.lines().flat_map(|line| line.split("//").next());
+    let words = code.flat_map(|line| line.split([' ', '\t', '(']));
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    let entries = words.windows(2).filter(|pair| pair[0] == ".entry");
+    entries.map(|pair| pair[1]).collect()
+}
+
+/// Loads the host's build of the module, which has the same path but ends in `.so`.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuModuleLoad(module: Out<Handle>, path: In<c_char>) -> Result {
+    let context = context::current()?;
+    let path = Path::new(OsStr::from_bytes(path.text()?.to_bytes())).with_extension("so");
+    let bytes = fs::read(&path).map_err(|error| {
+        eprintln!(
+            "cuda emulator: cannot read {}, which compile-kernels makes: {error}",
+            path.display()
+        );
+        Error::FILE_NOT_FOUND
+    })?;
+    install(&module, context, Image::load(&bytes)?)
+}
+
+/// Takes only PTX whose entries are all among Onstream's kernels.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuModuleLoadData(module: Out<Handle>, ptx: In<c_char>) -> Result {
+    let context = context::current()?;
+    let ptx = ptx.text()?.to_string_lossy();
+    let entries = entry_names(&ptx);
+    let mut image = Image::load(ONSTREAM_KERNELS)?;
+    image
+        .kernels
+        .retain(|kernel| entries.contains(&&*kernel.name.to_string_lossy()));
+    if entries.is_empty() || image.kernels.len() < entries.len() {
+        eprintln!("cuda emulator: only Onstream's kernels load from memory; use cuModuleLoad");
+        return Err(Error::NO_BINARY_FOR_GPU);
+    }
+    install(&module, context, image)
+}
+
+/// The options tune a compiler that does not run here.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuModuleLoadDataEx(
+    module: Out<Handle>,
+    ptx: In<c_char>,
+    _option_count: u32,
+    _options: usize,
+    _values: usize,
+) -> Result {
+    cuModuleLoadData(module, ptx)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuModuleUnload(module: Handle) -> Result {
+    MODULES.get(module)?.context.wait();
+    MODULES.remove(module).map(drop)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuModuleGetFunction(
+    function: Out<Handle>,
+    module: Handle,
+    name: In<c_char>,
+) -> Result {
+    let (module, name) = (MODULES.get(module)?, name.text()?);
+    let index = module
+        .image
+        .kernels
+        .iter()
+        .position(|kernel| *kernel.name == *name);
+    function.set(module.functions[index.ok_or(Error::NOT_FOUND)?])
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuModuleGetGlobal_v2(
+    address: Out<usize>,
+    size: Out<usize>,
+    module: Handle,
+    name: In<c_char>,
+) -> Result {
+    let (module, name) = (MODULES.get(module)?, name.text()?.to_string_lossy());
+    let variable = module
+        .image
+        .variables
+        .iter()
+        .find(|variable| variable.name == name);
+    let variable = variable.ok_or(Error::NOT_FOUND)?;
+    let mut regions = regions::lock();
+    if regions.containing(variable.range.start).is_none() {
+        let kind = Kind::Variable {
+            managed: variable.managed,
+        };
+        regions.insert(Region::borrowed(
+            variable.range.clone(),
+            kind,
+            module.context.handle,
+        ));
+    }
+    address.set_if_wanted(variable.range.start);
+    size.set_if_wanted(variable.range.len());
+    Ok(())
+}
+
+/// A function is loaded with its module.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuFuncLoad(function: Handle) -> Result {
+    FUNCTIONS.get(function).map(drop)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuFuncGetName(name: Out<*const c_char>, function: Handle) -> Result {
+    name.set(FUNCTIONS.get(function)?.kernel().name.as_ptr())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuFuncGetParamInfo(
+    function: Handle,
+    index: usize,
+    offset: Out<usize>,
+    size: Out<usize>,
+) -> Result {
+    let function = FUNCTIONS.get(function)?;
+    let parameter = function
+        .kernel()
+        .parameters
+        .get(index)
+        .ok_or(Error::INVALID_VALUE)?;
+    size.set_if_wanted(parameter.size);
+    offset.set(parameter.offset)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuFuncGetAttribute(value: Out<u32>, attribute: u32, function: Handle) -> Result {
+    FUNCTIONS.get(function)?;
+    // The names are those of `CU_FUNC_ATTRIBUTE_*`.
+    value.set(match attribute {
+        0 => device::MAX_THREADS_PER_BLOCK,
+        4 => 32,     // NUM_REGS
+        5 | 6 => 80, // PTX_VERSION, BINARY_VERSION
+        8 => device::SHARED_MEMORY_PER_BLOCK,
+        16.. => return Err(Error::INVALID_VALUE),
+        _ => 0,
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
+    blocks: Out<u32>,
+    function: Handle,
+    threads_per_block: i32,
+    _shared_bytes: usize,
+) -> Result {
+    FUNCTIONS.get(function)?;
+    require(threads_per_block > 0, Error::INVALID_VALUE)?;
+    blocks.set(device::blocks_per_multiprocessor(
+        threads_per_block.cast_unsigned(),
+    ))
+}

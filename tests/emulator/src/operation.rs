@@ -1,0 +1,56 @@
+//! Everything that a stream or a graph node can do.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Instant,
+};
+
+use crate::{
+    error::Result,
+    flags::FlagOperation,
+    graph::Graph,
+    handles::Handle,
+    kernel::Launch,
+    memory::pool,
+    queue::Worker,
+    transfer::{Fill, Transfer},
+};
+
+pub type HostFunction = extern "C" fn(data: usize);
+pub type StreamCallback = extern "C" fn(stream: Handle, status: Result, data: usize);
+
+pub enum Operation {
+    /// Only its dependencies matter.
+    Nothing,
+    Kernel(Launch),
+    Transfer(Transfer),
+    Fill(Fill),
+    Flags(Vec<FlagOperation>),
+    HostFunction(HostFunction, usize),
+    Callback(StreamCallback, Handle, usize),
+    Timestamp(Arc<OnceLock<Instant>>),
+    Graph(Arc<Graph>),
+    Free(pool::PendingFree),
+}
+
+impl Operation {
+    pub fn run(&self, worker: &mut Worker) -> Result {
+        worker.chaos.delay();
+        let status = worker.fault.check();
+        match self {
+            // Callbacks alone outlive a fault, since they are how a program hears of it.
+            Self::Callback(callback, stream, data) => callback(*stream, status, *data),
+            _ if status.is_err() => {}
+            Self::Nothing => {}
+            Self::Kernel(launch) => launch.run(worker)?,
+            Self::Transfer(transfer) => transfer.run(),
+            Self::Fill(fill) => fill.run(),
+            Self::Flags(batch) => batch.iter().try_for_each(|flag| flag.run(worker))?,
+            Self::HostFunction(function, data) => function(*data),
+            Self::Timestamp(time) => _ = time.set(Instant::now()),
+            Self::Graph(graph) => graph.run(worker)?,
+            Self::Free(free) => free.run(),
+        }
+        Ok(())
+    }
+}
