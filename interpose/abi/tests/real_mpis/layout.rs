@@ -175,3 +175,22 @@ fn absolute_addresses_and_empty_types_flatten() {
         assert_eq!(null.unwrap_err(), FlattenError::Null);
     });
 }
+
+#[test]
+fn flattening_frees_the_handles_that_it_is_given() {
+    const ROUNDS: usize = 5000;
+    under_each_mpi(1, |real| {
+        let allocated_after = |rounds| {
+            for _ in 0..rounds {
+                let mut inner = real.get("Type_vector", &[2, 1, 2, real.mpi.constants.byte.0]);
+                flattened(real, "Type_contiguous", &[2, inner]);
+                real.call("Type_free", &[out(&mut inner)]);
+            }
+            // SAFETY: this only reads the allocator's counters.
+            let heap = unsafe { libc::mallinfo2() };
+            heap.uordblks + heap.hblkhd
+        };
+        let warm = allocated_after(100);
+        assert!(allocated_after(ROUNDS) < warm + 16 * ROUNDS);
+    });
+}
