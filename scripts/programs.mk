@@ -43,7 +43,7 @@ endef
 # emulator's copy follows the PTX, whose headers are tracked.
 define kernel_rules
 $(call rule,build/kernels/$1.ptx,$2 scripts/compile-ptx,scripts/compile-ptx $$< $$@ -Iinterpose/include $$(TRACK_HEADERS))
-$(call rule,build/kernels/$1.so,$2 build/kernels/$1.ptx $(KERNEL_EMULATION),tests/emulator/compile-kernels $$< $$@)
+$(call rule,build/kernels/$1.so,$2 build/kernels/$1.ptx $(KERNEL_EMULATION),tests/emulator/compile-kernels $$< $$@ -Iinterpose/include)
 endef
 KERNEL_EMULATION := tests/emulator/compile-kernels $(wildcard tests/emulator/include/*)
 
