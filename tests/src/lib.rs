@@ -1,1 +1,20 @@
-//! End-to-end tests and their runner.
+//! Runs the end-to-end programs under each MPI, and checks what Onstream did with them.
+//!
+//! | Variable | Meaning | Default |
+//! |---|---|---|
+//! | `TEST_ON_GPU` | `mps` or `time-sliced`: use the real GPU, which is already in that mode | the emulator |
+//! | `TEST_MPIS` | the MPIs to run under, separated by spaces or commas | `openmpi mpich` |
+//! | `TEST_ROOT`, `TEST_BUILD`, `TEST_RELEASE` | the repository, its programs, and Onstream's files | as built |
+//! | `TEST_WITHOUT_ONSTREAM` | if set, only show that the programs are correct by themselves | unset |
+//! | `TEST_TIMEOUT_S` | when the watchdog ends a job | 90 |
+//! | `CUEMU_SEED` | the seed of the emulator's random delays | 1 |
+//! | `TEST_DELAY_MS`, `TEST_STEPS`, `TEST_REUSES` | read by the programs: how late a peer is, and loop lengths | 100, 6000, 200 |
+
+mod job;
+mod outcome;
+mod running;
+pub mod site;
+
+pub use job::{Job, ONSTREAM, preload_assignment};
+pub use outcome::{Outcome, Outcomes, counter};
+pub use running::{Running, eventually};

@@ -1,0 +1,225 @@
+//! Describes an MPI job, and runs it once for each MPI and emulator setting.
+
+use std::path::PathBuf;
+
+use crate::site::{self, Device};
+use crate::{Outcomes, Running};
+
+/// Onstream's place in the list given to [`Job::preload`].
+pub const ONSTREAM: &str = "onstream";
+
+#[derive(Clone)]
+enum Launch {
+    /// `onstream run` with these options.
+    Command(Vec<String>),
+    /// `LD_PRELOAD` of these tools.
+    Preload(Vec<&'static str>),
+}
+
+#[derive(Clone)]
+pub struct Job {
+    /// `{build}` stands for the folder of the MPI's programs.
+    command: Vec<String>,
+    ranks: usize,
+    launch: Launch,
+    /// `NAME=value`, for one rank or for all.
+    variables: Vec<(Option<usize>, String)>,
+    files: Vec<(&'static str, String)>,
+    emulator_settings: &'static [&'static str],
+    devices: &'static [Device],
+    needs_cuda_aware_mpi: bool,
+    has_driver: bool,
+}
+
+fn words(text: &str) -> Vec<String> {
+    text.split_whitespace().map(str::to_owned).collect()
+}
+
+fn text(path: PathBuf) -> String {
+    path.display().to_string()
+}
+
+impl Job {
+    /// A test program and its cases, separated by spaces: two ranks under `onstream run`.
+    pub fn new(program_and_cases: &str) -> Self {
+        Self::example(&format!("tests/{program_and_cases}"))
+    }
+
+    pub fn example(command_line: &str) -> Self {
+        Self {
+            command: words(&format!("{{build}}/{command_line}")),
+            ranks: 2,
+            launch: Launch::Command(words("--report report.json")),
+            variables: Vec::new(),
+            files: Vec::new(),
+            emulator_settings: &["CUEMU_MPS=1"],
+            devices: &[Device::Emulator, Device::SharedByMps, Device::TimeSliced],
+            needs_cuda_aware_mpi: false,
+            has_driver: true,
+        }
+    }
+
+    pub fn ranks(self, ranks: usize) -> Self {
+        Self { ranks, ..self }
+    }
+
+    /// Replaces the options of `onstream run`; the report is still asked for unless they do so.
+    pub fn options(mut self, options: &str) -> Self {
+        let mut options = words(options);
+        if !options.iter().any(|option| option == "--report") {
+            options.extend(words("--report report.json"));
+        }
+        self.launch = Launch::Command(options);
+        self
+    }
+
+    /// Uses a bare `LD_PRELOAD` of these test tools and [`ONSTREAM`], instead of `onstream run`.
+    pub fn preload(mut self, libraries: &[&'static str]) -> Self {
+        self.launch = Launch::Preload(libraries.to_vec());
+        self.env("ONSTREAM_REPORT=report.json")
+    }
+
+    pub fn env(mut self, assignment: &str) -> Self {
+        self.variables.push((None, assignment.to_owned()));
+        self
+    }
+
+    pub fn rank_env(mut self, rank: usize, assignment: &str) -> Self {
+        self.variables.push((Some(rank), assignment.to_owned()));
+        self
+    }
+
+    /// Puts a file in the job's working folder.
+    pub fn file(mut self, name: &'static str, contents: &str) -> Self {
+        self.files.push((name, contents.to_owned()));
+        self
+    }
+
+    pub fn config(self, contents: &str) -> Self {
+        self.file("onstream.toml", contents)
+            .options("--config onstream.toml")
+    }
+
+    /// On the emulator, runs once with each of these assignments.
+    pub fn emulating(mut self, settings: &'static [&'static str]) -> Self {
+        self.emulator_settings = settings;
+        self
+    }
+
+    /// On the emulator, also takes the paths for a time-sliced GPU and for one without IPC.
+    pub fn on_every_path(self) -> Self {
+        self.emulating(&["CUEMU_MPS=1", "CUEMU_MPS=0", "CUEMU_IPC=0"])
+    }
+
+    pub fn only_on(self, devices: &'static [Device]) -> Self {
+        Self { devices, ..self }
+    }
+
+    pub fn only_emulated(self) -> Self {
+        self.only_on(&[Device::Emulator])
+    }
+
+    /// For a job that faults or is killed, which could end the MPS server's other clients too.
+    pub fn never_under_mps(self) -> Self {
+        self.only_on(&[Device::Emulator, Device::TimeSliced])
+    }
+
+    /// The underlying MPI is handed device memory.
+    pub fn needs_cuda_aware_mpi(mut self) -> Self {
+        self.needs_cuda_aware_mpi = true;
+        self
+    }
+
+    /// Leaves the emulator out, for a program that uses no GPU.
+    pub fn without_driver(mut self) -> Self {
+        self.has_driver = false;
+        self
+    }
+
+    /// Every rank succeeds, and Onstream prints nothing.
+    pub fn passes(&self) -> Outcomes {
+        self.succeeds().each(|outcome| {
+            outcome.require(outcome.messages().is_empty(), "Onstream printed a message");
+        })
+    }
+
+    /// Every rank succeeds, whatever Onstream prints.
+    pub fn succeeds(&self) -> Outcomes {
+        self.start_each().map(Running::succeed).collect()
+    }
+
+    pub fn fails(&self) -> Outcomes {
+        self.start_with_onstream().map(Running::fail).collect()
+    }
+
+    /// Starts each run when it is asked for. There are none when Onstream is left out.
+    pub fn start_with_onstream(&self) -> impl Iterator<Item = Running> {
+        let mut runs = self.start_each();
+        std::iter::from_fn(move || site::with_onstream().then(|| runs.next())?)
+    }
+
+    fn start_each(&self) -> impl Iterator<Item = Running> {
+        let settings = match site::device() {
+            device if !self.devices.contains(&device) => &[],
+            Device::Emulator => self.emulator_settings,
+            _ => &self.emulator_settings[..1],
+        };
+        let mpis = site::mpis().into_iter();
+        mpis.filter(|mpi| !self.needs_cuda_aware_mpi || site::is_cuda_aware(mpi))
+            .flat_map(move |mpi| {
+                settings
+                    .iter()
+                    .map(move |setting| self.start(&mpi, setting))
+            })
+    }
+
+    fn start(&self, mpi: &str, emulator_setting: &str) -> Running {
+        let mut command = words("mpirun");
+        let ranks_differ = self.variables.iter().any(|(rank, _)| rank.is_some());
+        let groups = if ranks_differ { self.ranks } else { 1 };
+        for rank in 0..groups {
+            let separator = if rank > 0 { ":" } else { "" };
+            command.extend(words(&format!(
+                "{separator} -n {} env",
+                self.ranks / groups
+            )));
+            if site::is_emulated() {
+                command.push(format!("CUEMU_SEED={}", site::emulator_seed()));
+                command.push(emulator_setting.to_owned());
+            }
+            let variables = self.variables.iter();
+            let variables = variables.filter(|(only, _)| only.is_none_or(|only| only == rank));
+            command.extend(variables.map(|(_, assignment)| assignment.clone()));
+            command.extend(self.launcher());
+            command.extend(self.command.iter().cloned());
+        }
+        Running::start(mpi, &command, &self.files)
+    }
+
+    fn launcher(&self) -> Vec<String> {
+        let emulates = site::is_emulated() && self.has_driver;
+        let tools = match &self.launch {
+            _ if !site::with_onstream() => &[][..],
+            Launch::Preload(tools) => tools,
+            Launch::Command(options) => {
+                let mut launcher = vec![text(site::release_file("onstream"))];
+                launcher.extend(words(if emulates { "run --emulate" } else { "run" }));
+                launcher.extend(options.iter().cloned());
+                launcher.push("--".to_owned());
+                return launcher;
+            }
+        };
+        let emulator = emulates.then_some("onstream_emulator");
+        vec![preload_assignment(tools.iter().copied().chain(emulator))]
+    }
+}
+
+/// `LD_PRELOAD=...` for Onstream's own libraries and test tools, by their short names.
+pub fn preload_assignment<'a>(libraries: impl IntoIterator<Item = &'a str>) -> String {
+    let path = |name: &str| match name.starts_with(ONSTREAM) {
+        true => text(site::release_file(&format!("lib{name}.so"))),
+        false => format!("{{build}}/tests/lib{name}.so"),
+    };
+    let paths: Vec<_> = libraries.into_iter().map(path).collect();
+    format!("LD_PRELOAD={}", paths.join(":"))
+}

@@ -1,0 +1,73 @@
+//! Payloads arrive whole by every path, and the report names the path.
+
+use onstream_tests::counter::{DIRECT, ENQUEUED, MATCHED, OFF_NODE};
+use onstream_tests::{Job, Outcome, Outcomes};
+
+fn sent(outcome: &Outcome) -> u64 {
+    outcome.printed("messages")[0].parse().expect("a count")
+}
+
+fn all_rerouted(job: Job) -> Outcomes {
+    let outcomes = job.passes().counts_exactly(OFF_NODE, 0);
+    outcomes.each(|outcome| outcome.require_equal(MATCHED, outcome.count(MATCHED), sent(outcome)))
+}
+
+fn sweep(cases: &str) -> Outcomes {
+    all_rerouted(Job::new(&format!("paths {cases}")).on_every_path())
+}
+
+#[test]
+fn small_device_messages_go_through_the_mailbox() {
+    sweep("small_device")
+        .counts_exactly(DIRECT, 0)
+        .each(|outcome| {
+            // Empty messages need no stream work.
+            outcome.counts(ENQUEUED, sent(outcome) - 10..=sent(outcome));
+        });
+}
+
+#[test]
+fn large_device_messages_are_copied_once() {
+    sweep("large_device").each(|outcome| match outcome.was_run_with("CUEMU_IPC=0") {
+        true => outcome.counts(DIRECT, 0..=0),
+        false => outcome.counts(DIRECT, sent(outcome) / 2..=sent(outcome)),
+    });
+}
+
+#[test]
+fn host_messages_need_no_stream() {
+    all_rerouted(Job::new("paths host")).counts_exactly(ENQUEUED, 0);
+}
+
+#[test]
+fn host_and_device_buffers_meet() {
+    sweep("host_and_device pinned registered managed");
+}
+
+#[test]
+fn pool_and_mapped_memory() {
+    sweep("pool vmm").counts(ENQUEUED, 400..);
+}
+
+#[test]
+fn messages_larger_than_the_mailbox() {
+    sweep("huge");
+}
+
+#[test]
+fn smallest_mailbox_shared_by_three_ranks() {
+    let config = "mailbox_mib = 1\n[[communicator]]\nmatch = 'world'\nmode = 'auto'";
+    let job = Job::new("paths small_device large_device pool").ranks(3);
+    all_rerouted(job.config(config).on_every_path()).counts(ENQUEUED, 1..);
+}
+
+#[test]
+fn one_rank_sends_to_itself() {
+    all_rerouted(Job::new("paths small_device large_device host_and_device").ranks(1));
+}
+
+#[test]
+fn device_that_reaches_pageable_memory() {
+    let job = Job::new("paths small_device host_and_device").only_emulated();
+    all_rerouted(job.emulating(&["CUEMU_PAGEABLE=1"])).counts(ENQUEUED, 1..);
+}

@@ -1,0 +1,35 @@
+//! The examples give the same result with Onstream as without.
+
+use onstream_tests::counter::{ENQUEUED, SKIPPED};
+use onstream_tests::{Job, Outcome};
+
+/// The result does not depend on the number of ranks, so one reference serves them all.
+fn gives_equal_results(command_line: &str, least_ranks_that_send: usize) {
+    let job = Job::example(command_line);
+    let mut reference = None;
+    let mut compare = |outcome: &Outcome| {
+        let result = outcome.printed("result:");
+        outcome.require_equal("result lines", result.len(), 1);
+        outcome.require_equal("result", &result, reference.get_or_insert(result.clone()));
+    };
+    let without = job.clone().preload(&[]).needs_cuda_aware_mpi();
+    without.passes().each(&mut compare);
+    for ranks in 1..=4 {
+        let job = job.clone().ranks(ranks);
+        let job = if ranks == 2 { job.on_every_path() } else { job };
+        let outcomes = job.passes().each(&mut compare);
+        if ranks >= least_ranks_that_send {
+            outcomes.counts(ENQUEUED, 30..).counts(SKIPPED, 15..);
+        }
+    }
+}
+
+#[test]
+fn halo_exchange() {
+    gives_equal_results("halo3d 12 30", 1);
+}
+
+#[test]
+fn jacobi_solver() {
+    gives_equal_results("jacobi 48 30 10", 2);
+}

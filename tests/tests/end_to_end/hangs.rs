@@ -1,0 +1,98 @@
+//! No correct program hangs. The watchdog is the main assertion here.
+
+use onstream_tests::counter::{ENQUEUED, MATCHED, SKIPPED};
+use onstream_tests::{Job, Outcomes};
+
+fn ends(command: &str) -> Outcomes {
+    Job::new(command).on_every_path().passes()
+}
+
+#[test]
+fn driver_calls_while_a_stream_waits() {
+    ends("hangs module_loaded memory_freed stream_created")
+        .counts(ENQUEUED, 24..)
+        .counts(SKIPPED, 24..);
+}
+
+#[test]
+fn launch_queue_fills_behind_a_waiting_stream() {
+    let job = Job::new("hangs launch_queue_filled").env("CUDA_DEVICE_MAX_CONNECTIONS=1");
+    job.emulating(&["CUEMU_MPS=1", "CUEMU_MPS=0"])
+        .passes()
+        .counts(SKIPPED, 8..);
+}
+
+#[test]
+fn peer_is_two_seconds_late() {
+    let job = Job::new("hangs untagged_progress_in_a_receive peer_stream_is_late");
+    job.env("TEST_DELAY_MS=2000").passes().counts(ENQUEUED, 5..);
+}
+
+#[test]
+fn stream_is_being_captured() {
+    ends("hangs stream_captured exchange_during_a_capture").counts(MATCHED, 30..);
+}
+
+#[test]
+fn message_moves_while_a_rank_is_in_a_collective() {
+    ends("hangs send_then_barrier synchronous_send_then_barrier isend_then_collective")
+        .counts_exactly(MATCHED, 52);
+}
+
+#[test]
+fn host_spins_or_sleeps() {
+    ends("hangs isend_then_spin_on_shared_memory exchange_then_spin_on_pinned_memory")
+        .counts(ENQUEUED, 11..);
+}
+
+#[test]
+fn untagged_messages_make_progress() {
+    let cases = "untagged_progress_in_a_receive untagged_progress_in_a_probe untagged_progress_in_a_test_loop";
+    // Without a single-copy mechanism a large message needs its sender's MPI.
+    let job = Job::new(&format!("hangs {cases}")).env("OMPI_MCA_smsc=^cma");
+    job.passes().counts_exactly(MATCHED, 5);
+}
+
+#[test]
+fn underlying_mpi_uses_the_device() {
+    let job = Job::new("hangs underlying_mpi_copies_on_the_device collective_on_mixed_memory");
+    job.needs_cuda_aware_mpi().passes().counts(ENQUEUED, 10..);
+}
+
+#[test]
+fn device_messages_overflow_the_mailbox() {
+    ends("pressure mailbox_overflows_received_in_reverse pool_overflows_received_in_reverse")
+        .counts_exactly(MATCHED, 226);
+}
+
+#[test]
+fn host_messages_overflow_their_queues() {
+    let cases = "host_bytes_overflow_received_in_reverse host_envelopes_overflow_received_in_reverse \
+        mixed_overflow_received_in_reverse";
+    Job::new(&format!("pressure {cases}"))
+        .passes()
+        .counts_exactly(MATCHED, 11_002);
+}
+
+#[test]
+fn batch_is_larger_than_the_gpu() {
+    ends("pressure batch_larger_than_the_gpu")
+        .counts_exactly(MATCHED, 10_002)
+        .counts(ENQUEUED, 1000..);
+}
+
+#[test]
+fn run_ahead_is_bounded() {
+    let job = Job::new("pressure long_run_without_a_real_sync sender_runs_far_ahead");
+    job.passes()
+        .counts(ENQUEUED, 12_000..)
+        .counts(SKIPPED, 12_000..);
+}
+
+#[test]
+fn gigabyte_messages() {
+    let cases = "gigabyte_from_a_pool_after_a_barrier gigabyte_from_a_pool_before_a_barrier over_two_gigabytes";
+    Job::new(&format!("pressure {cases}"))
+        .passes()
+        .counts_exactly(MATCHED, 5);
+}

@@ -1,0 +1,29 @@
+//! The end-to-end tests. Each is one job, run under every MPI; `make programs` builds what they run.
+
+mod bad_input;
+mod bystanders;
+mod daemon;
+mod data_paths;
+mod examples;
+mod generated;
+mod hangs;
+mod hooks;
+mod point_to_point;
+mod reports;
+mod runtime;
+mod same_results;
+mod tagging;
+
+/// The messages of one `ring` case on two ranks, which is also how many syncs its steps make.
+const RING_MESSAGES: u64 = 40;
+
+/// One test for each case that needs a process of its own: `check("program case")`.
+macro_rules! each_alone {
+    ($check:ident, $program:literal: $($case:ident),+ $(,)?) => {$(
+        #[test]
+        fn $case() {
+            $check(concat!($program, " ", stringify!($case)));
+        }
+    )+};
+}
+use each_alone;

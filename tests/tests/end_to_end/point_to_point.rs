@@ -1,0 +1,57 @@
+//! MPI's point-to-point semantics on a tagged communicator.
+
+use onstream_tests::Job;
+use onstream_tests::counter::{ENQUEUED, MATCHED};
+
+/// At least `messages` were rerouted, and a fair share of them by stream work.
+fn reroutes(job: Job, messages: u64) {
+    job.passes()
+        .counts(MATCHED, messages..)
+        .counts(ENQUEUED, messages / 10..);
+}
+
+#[test]
+fn wait_and_test_families() {
+    reroutes(Job::new("completion").on_every_path(), 200);
+}
+
+#[test]
+fn send_modes() {
+    reroutes(Job::new("send_modes").on_every_path(), 400);
+}
+
+#[test]
+fn wildcards_order_and_probes() {
+    reroutes(Job::new("matching").ranks(3), 300);
+}
+
+#[test]
+fn cancelled_freed_and_persistent_requests() {
+    reroutes(Job::new("requests").on_every_path(), 300);
+}
+
+#[test]
+fn derived_datatypes() {
+    Job::new("datatypes").passes().counts(MATCHED, 150..);
+}
+
+#[test]
+fn errors_go_through_the_handler() {
+    let job =
+        Job::new("errors truncated_receive truncated_wait truncated_among_several bad_arguments");
+    reroutes(job.on_every_path(), 124);
+}
+
+#[test]
+fn default_handler_ends_the_job() {
+    let job = Job::new("errors fatal_truncation").never_under_mps();
+    job.fails().prints("case").never_prints("survived");
+}
+
+#[test]
+fn threads() {
+    Job::new("threads")
+        .on_every_path()
+        .passes()
+        .counts(MATCHED, 300..);
+}

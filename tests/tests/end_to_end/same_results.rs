@@ -1,0 +1,142 @@
+//! Skipping a sync, or returning early from a wait, changes nothing that a program can see.
+
+use onstream_tests::counter::{ENQUEUED, KEPT, SKIPPED};
+use onstream_tests::{Job, Outcomes};
+
+use crate::each_alone;
+
+/// The cases prove something only if syncs were skipped in them: at least `each` for each case.
+fn passes_while_skipping(program: &str, cases: &[&str], each: u64) -> Outcomes {
+    let job = Job::new(&format!("{program} {}", cases.join(" "))).on_every_path();
+    job.passes().counts(SKIPPED, each * cases.len() as u64..)
+}
+
+#[test]
+fn later_work_follows_a_skipped_sync() {
+    let cases = [
+        "sync_orders_two_streams",
+        "context_sync_covers_every_stream",
+        "stream_created_later",
+        "receive_read_on_other_streams",
+        "receive_read_by_copies",
+        "queries_say_done",
+        "send_buffer_refilled",
+    ];
+    passes_while_skipping("ordering", &cases, 24).counts(ENQUEUED, 72..);
+}
+
+#[test]
+fn messages_follow_earlier_work() {
+    let cases = [
+        "query_loop_instead_of_a_sync",
+        "message_waits_while_a_kernel_reads",
+        "receive_forwarded_without_a_sync",
+        "send_after_a_blocking_copy",
+        "send_after_a_legacy_copy",
+        "work_launched_between_sync_and_send",
+        "second_sync_with_requests_open",
+    ];
+    passes_while_skipping("ordering", &cases, 20).counts(ENQUEUED, 100..);
+}
+
+#[test]
+fn underlying_mpi_reads_a_receive() {
+    let job = Job::new("ordering collective_reads_a_receive").needs_cuda_aware_mpi();
+    job.passes().counts(SKIPPED, 12..);
+}
+
+#[test]
+fn second_thread_reads_a_receive_and_ends_the_skipping() {
+    let outcomes = Job::new("ordering receive_read_by_another_thread").passes();
+    outcomes.counts(SKIPPED, 1..16).counts(KEPT, 30..);
+}
+
+#[test]
+fn timers_stay_honest() {
+    Job::new("timers").passes().counts(SKIPPED, 400..);
+}
+
+#[test]
+fn syncs_behind_copies_to_and_from_the_host_are_kept() {
+    // The last case makes 200 syncs that may go; the others make 90 that may not.
+    let job = Job::new("host_memory").emulating(&["CUEMU_MPS=1", "CUEMU_PAGEABLE=1"]);
+    job.passes().counts(KEPT, 90..).counts(SKIPPED, 200..);
+}
+
+/// Each case makes at least six syncs while its memory is exposed; start-up makes as many more.
+fn keeps_syncs(command: &str) {
+    Job::new(command)
+        .passes()
+        .counts(ENQUEUED, 2..)
+        .counts(KEPT, 12..);
+}
+
+each_alone!(keeps_syncs, "exposed_memory":
+    pinned_parameter,
+    registered_parameter,
+    managed_parameter,
+    pinned_interior_in_a_struct,
+    pinned_in_an_uploaded_table,
+    pinned_at_the_end_of_a_large_upload,
+    pinned_saved_by_an_earlier_kernel,
+    pinned_uploaded_before_mpi_init,
+    host_overwrites_a_kernel_input,
+    host_reads_a_managed_receive,
+    managed_variable,
+    ipc_then_barrier,
+    ipc_then_message,
+);
+
+fn keeps_syncs_with_pageable_access(command: &str) {
+    let job = Job::new(command)
+        .only_emulated()
+        .emulating(&["CUEMU_PAGEABLE=1"]);
+    job.passes().counts(KEPT, 12..);
+}
+
+each_alone!(keeps_syncs_with_pageable_access, "exposed_memory":
+    pageable_parameter,
+    pageable_in_an_uploaded_table,
+);
+
+#[test]
+fn things_are_freed_with_work_deferred() {
+    let cases = [
+        "send_buffer_freed",
+        "send_buffer_returned_to_a_pool",
+        "send_buffer_unmapped",
+        "pool_buffer_freed_on_another_stream",
+        "buffer_freed_while_the_peer_is_in_a_barrier",
+        "datatype_and_communicator_freed",
+        "stream_and_event_destroyed",
+        "sender_finalizes_at_once",
+    ];
+    passes_while_skipping("lifetimes", &cases, 12);
+}
+
+#[test]
+fn addresses_are_reused() {
+    let job = Job::new("lifetimes device_address_reused pool_address_reused mapped_address_reused");
+    job.passes().counts(ENQUEUED, 500..).counts(SKIPPED, 600..);
+}
+
+#[test]
+fn context_ends_with_work_deferred() {
+    let job = Job::new("lifetimes device_reset context_destroyed").on_every_path();
+    job.passes().counts(ENQUEUED, 3..);
+}
+
+#[test]
+fn kernel_fault_reaches_the_program() {
+    let job = Job::new("errors kernel_fault").never_under_mps();
+    job.succeeds().prints("passed").counts(SKIPPED, 2..);
+}
+
+#[test]
+fn kernel_fault_before_a_send_ends_the_job() {
+    let job = Job::new("errors kernel_fault_before_a_send").never_under_mps();
+    job.on_every_path()
+        .fails()
+        .prints("case")
+        .never_prints("survived");
+}
