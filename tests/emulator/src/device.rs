@@ -32,7 +32,7 @@ static SETTINGS: OnceLock<Settings> = OnceLock::new();
 pub fn initialise() -> Result {
     if SETTINGS.get().is_none() {
         let settings = Settings {
-            seed: variable("CUEMU_SEED", u64::MAX)?,
+            seed: variable("CUEMU_SEED", u64::MAX)?.map(|seed| seed ^ (launcher_rank() << 16)),
             mps: variable("CUEMU_MPS", 1)? != Some(0),
             ipc: variable("CUEMU_IPC", 1)? != Some(0),
             pageable_access: variable("CUEMU_PAGEABLE", 1)? == Some(1),
@@ -50,6 +50,13 @@ pub fn settings() -> Result<&'static Settings> {
 pub fn check_ordinal(ordinal: i32) -> Result {
     settings()?;
     require(ordinal == 0, Error::INVALID_DEVICE)
+}
+
+/// Ranks that shared their delays would stay in step, and hide the races between them.
+fn launcher_rank() -> u64 {
+    let mut names = ["PMIX_RANK", "PMI_RANK"].into_iter();
+    let rank = names.find_map(|name| env::var(name).ok()?.parse().ok());
+    rank.unwrap_or(0)
 }
 
 fn variable(name: &str, greatest: u64) -> Result<Option<u64>> {

@@ -39,12 +39,12 @@ enum Record {
 impl Event {
     /// Where the host would have to wait.
     fn position(&self) -> Result<Option<&Position>> {
-        capture::forbid_unless_relaxed()?;
-        match &self.record {
-            Record::None => Ok(None),
-            Record::Submitted(position, _) => Ok(Some(position)),
-            Record::Captured(point) => capture::forbid_at(point),
-        }
+        let position = match &self.record {
+            Record::None => None,
+            Record::Submitted(position, _) => Some(position),
+            Record::Captured(point) => return capture::forbid_at(point),
+        };
+        capture::forbid_unless_relaxed().map(|()| position)
     }
 
     fn time(&self) -> Result<Instant> {
