@@ -5,17 +5,17 @@ typedef unsigned long long Size;
 
 // Each thread takes one contiguous share, which suits a CPU as well as a GPU.
 static __device__ Size share_start(Size size, unsigned threads_later) {
-    return size * (blockIdx.x * blockDim.x + threadIdx.x + threads_later) / (gridDim.x * blockDim.x);
+  return size * (blockIdx.x * blockDim.x + threadIdx.x + threads_later) / (gridDim.x * blockDim.x);
 }
 
 extern "C" __global__ void idle(unsigned milliseconds) {
-    for (unsigned i = 0; i < milliseconds; i++) __nanosleep(1000000);
+  for (unsigned i = 0; i < milliseconds; i++) __nanosleep(1000000);
 }
 
 extern "C" __global__ void fault() { __trap(); }
 
 static __device__ void write_pattern(unsigned char *bytes, Size size, unsigned seed) {
-    for (Size i = share_start(size, 0), end = share_start(size, 1); i < end; i++) bytes[i] = PATTERN(seed, i);
+  for (Size i = share_start(size, 0), end = share_start(size, 1); i < end; i++) bytes[i] = PATTERN(seed, i);
 }
 
 extern "C" __global__ void fill(unsigned char *bytes, Size size, unsigned seed) { write_pattern(bytes, size, seed); }
@@ -23,19 +23,20 @@ extern "C" __global__ void fill(unsigned char *bytes, Size size, unsigned seed) 
 extern "C" __global__ void fill_target(target to) { write_pattern(to.bytes, to.size, to.seed); }
 
 extern "C" __global__ void fill_indirectly(unsigned char **table, Size size, unsigned seed) {
-    write_pattern(*table, size, seed);
+  write_pattern(*table, size, seed);
 }
 
 extern "C" __global__ void save_address(unsigned char **table, unsigned char *bytes) { *table = bytes; }
 
-extern "C" __global__ void verify(const unsigned char *bytes, Size size, unsigned seed, unsigned line, mismatch *found) {
-    for (Size i = share_start(size, 0), end = share_start(size, 1); i < end; i++) {
-        if (bytes[i] == PATTERN(seed, i)) continue;
-        if (atomicCAS(&found->line, 0u, line) == 0) {
-            found->seed = seed;
-            found->size = size;
-            found->index = i;
-        }
-        return;
+extern "C" __global__ void verify(const unsigned char *bytes, Size size, unsigned seed, unsigned line,
+                                  mismatch *found) {
+  for (Size i = share_start(size, 0), end = share_start(size, 1); i < end; i++) {
+    if (bytes[i] == PATTERN(seed, i)) continue;
+    if (atomicCAS(&found->line, 0u, line) == 0) {
+      found->seed = seed;
+      found->size = size;
+      found->index = i;
     }
+    return;
+  }
 }

@@ -52,6 +52,7 @@ fn pool_and_mapped_memory() {
 #[test]
 fn messages_larger_than_the_mailbox() {
     sweep("huge");
+    all_rerouted(Job::new("paths huge_with_host"));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! No correct program hangs. The watchdog is the main assertion here.
 
 use onstream_tests::counter::{ENQUEUED, MATCHED, SKIPPED};
-use onstream_tests::{Job, Outcomes};
+use onstream_tests::{Job, Outcomes, site};
 
 fn ends(command: &str) -> Outcomes {
     Job::new(command).on_every_path().passes()
@@ -90,9 +90,20 @@ fn run_ahead_is_bounded() {
 }
 
 #[test]
-fn gigabyte_messages() {
-    let cases = "gigabyte_from_a_pool_after_a_barrier gigabyte_from_a_pool_before_a_barrier over_two_gigabytes";
-    Job::new(&format!("pressure {cases}"))
+fn pool_message_far_larger_than_the_mailbox() {
+    // The emulator would spend most of the suite's time on a gigabyte's page faults.
+    let size = if site::is_emulated() {
+        "TEST_POOL_MIB=160"
+    } else {
+        "TEST_POOL_MIB=1024"
+    };
+    let job = Job::new("pressure pool_message_after_a_barrier pool_message_before_a_barrier");
+    job.env(size).passes().counts_exactly(MATCHED, 4);
+}
+
+#[test]
+fn message_over_two_gigabytes() {
+    Job::new("pressure over_two_gigabytes")
         .passes()
-        .counts_exactly(MATCHED, 5);
+        .counts_exactly(MATCHED, 3);
 }
