@@ -167,6 +167,54 @@ RACE_CASE(collective_reads_a_receive) {
   expect(in, seed);
 }
 
+RACE_CASE(pack_reads_a_receive) {
+  struct buffer packed = scratch(HOST, in.size);
+  int position = 0;
+  shift_slowly(out, in, seed);
+  MPI_Pack(BYTES(in), packed.at, (int)packed.size, &position, WORLD);
+  expect(packed, seed);
+}
+
+RACE_CASE(untagged_send_reads_a_receive) {
+  static MPI_Comm untagged = MPI_COMM_NULL;
+  if (untagged == MPI_COMM_NULL) untagged = duplicate_in_mode(WORLD, "off");
+  shift_slowly(out, in, seed);
+  MPI_Sendrecv_replace(BYTES(in), right, 0, left, 0, untagged, MPI_STATUS_IGNORE);
+  expect(in, seed);
+}
+
+// The request was made before the sync, and its start names no buffer.
+RACE_CASE(untagged_persistent_send_follows_a_sync) {
+  MPI_Comm untagged = duplicate_in_mode(WORLD, "off");
+  MPI_Request requests[2];
+  MPI_Status statuses[2];
+  MPI_Recv_init(BYTES(in), left, 0, untagged, &requests[0]);
+  MPI_Send_init(BYTES(out), right, 0, untagged, &requests[1]);
+  produce_slowly(out, seed);
+  MPI_Startall(2, requests);
+  MPI_Waitall(2, requests, statuses);
+  expect(in, seed);
+  EACH(request, requests) MPI_Request_free(request);
+  MPI_Comm_free(&untagged);
+}
+
+RACE_CASE(receive_read_in_another_context) {
+  static CUcontext second;
+  static CUstream second_stream;
+  struct buffer copy = scratch(HOST, in.size);
+  if (!second) {
+    CU(cuCtxCreate(&second, NULL, 0, 0));
+    CU(cuStreamCreate(&second_stream, CU_STREAM_NON_BLOCKING));
+    CU(cuCtxPopCurrent(NULL));
+  }
+  shift_slowly(out, in, seed);
+  CU(cuCtxPushCurrent(second));
+  CU(cuMemcpyDtoHAsync(copy.at, ADDRESS(in), in.size, second_stream));
+  CU(cuStreamSynchronize(second_stream));
+  CU(cuCtxPopCurrent(NULL));
+  expect(copy, seed);
+}
+
 static struct {
   struct buffer buffer;
   unsigned seed;

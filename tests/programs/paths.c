@@ -82,6 +82,19 @@ CASE(huge_with_host) {
   SWEEP(HOST, HOST, huge_sizes);
 }
 
+// Each rank talks to every other, by mailbox and by single copy.
+CASE(memory_budget) {
+  struct buffer out = scratch(DEVICE, 2 * MIB), in = scratch(DEVICE, 2 * MIB);
+  size_t free_before, free_after, total;
+  CU(cuMemGetInfo(&free_before, &total));
+  for (int distance = 1; distance < ranks; distance++)
+    for (int size = 1; (size_t)size <= out.size; size *= 8, messages += ranks)
+      MPI_Sendrecv(out.at, size, MPI_BYTE, (rank + distance) % ranks, size, in.at, size, MPI_BYTE, MPI_ANY_SOURCE, size,
+                   WORLD, MPI_STATUS_IGNORE);
+  CU(cuMemGetInfo(&free_after, &total));
+  CHECK(free_before - free_after <= 64 * MIB);
+}
+
 int main(int argc, char **argv) {
   int status = run_gpu_cases(argc, argv);
   if (rank == 0) printf("messages %u\n", messages);

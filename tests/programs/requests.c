@@ -40,6 +40,20 @@ ROUTE_CASE(cancel_races_the_send) {
   expect(in, seed);
 }
 
+// Either outcome is right, but the receiver must see the same one.
+CASE(cancelled_send_arrives_or_not) {
+  struct buffer out = scratch(HOST, 8), in = scratch(DEVICE, 8);
+  int cancelled, found;
+  fill(out, 1);
+  if (rank == 0) MPI_Isend(BYTES(out), 1, 0, WORLD, requests);
+  cancelled = rank == 0 && cancel(requests);
+  MPI_Bcast(&cancelled, 1, MPI_INT, 0, WORLD);
+  if (rank == 1 && !cancelled) MPI_Recv(BYTES(in), 0, 0, WORLD, MPI_STATUS_IGNORE);
+  MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &found, MPI_STATUS_IGNORE);
+  CHECK(!found);
+  expect(in, rank == 1 && !cancelled ? 1 : BLANK);
+}
+
 // The reply is all that tells the sender that its buffer is free.
 ROUTE_CASE(send_request_freed) {
   produce_slowly(out, seed);

@@ -21,6 +21,12 @@ static void run_steps(enum memory memory) {
 CASE(device) { run_steps(DEVICE); }
 CASE(host) { run_steps(HOST); }
 
+// A kernel learns a pinned address and never uses it, which only the user can know.
+CASE(expose_pinned_memory) {
+  struct buffer pinned = allocate(PINNED, KIB), table = scratch(DEVICE, sizeof pinned.at);
+  launch(find_kernel(kernels, "save_address"), stream, 0, (void *[]){&table.at, &pinned.at});
+}
+
 static void announce_readiness(void) {
   printf("rank %d has pid %d\n", rank, (int)getpid());
   MPI_Barrier(WORLD);

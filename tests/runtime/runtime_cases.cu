@@ -29,10 +29,7 @@ static void exchange() {
 }
 
 static void exchange_slowly(int value, unsigned milliseconds = 15) {
-  if (rank == value % 2) {
-    idle < < < 1;
-    1 >>> (milliseconds);
-  }
+  if (rank == value % 2) idle<<<1, 1>>>(milliseconds);
   fill<<<1, COUNT>>>(out, value);
   CUDA(cudaStreamSynchronize(0));
   exchange();

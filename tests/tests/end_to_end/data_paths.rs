@@ -72,3 +72,9 @@ fn device_that_reaches_pageable_memory() {
     let job = Job::new("paths small_device host_and_device").only_emulated();
     all_rerouted(job.emulating(&["CUEMU_PAGEABLE=1"])).counts(ENQUEUED, 1..);
 }
+
+/// Only the emulator counts one process's memory apart from the others'.
+#[test]
+fn a_rank_takes_at_most_64_mib_of_device_memory() {
+    all_rerouted(Job::new("paths memory_budget").ranks(4).only_emulated());
+}

@@ -55,3 +55,16 @@ fn threads() {
         .passes()
         .counts(MATCHED, 300..);
 }
+
+#[test]
+fn habits_of_libraries() {
+    reroutes(Job::new("library_habits"), 14);
+}
+
+#[test]
+fn session_without_mpi_init() {
+    Job::new("sessions")
+        .without_driver()
+        .succeeds()
+        .prints("passed");
+}

@@ -71,3 +71,11 @@ fn host_messages_alone_skip_no_sync() {
         .counts_exactly(ENQUEUED, 0)
         .counts_exactly(SKIPPED, 0);
 }
+
+#[test]
+fn user_may_vouch_that_kernels_leave_host_memory_alone() {
+    let job = Job::new("ring expose_pinned_memory device").env("ONSTREAM_MODE=auto");
+    job.passes().counts_exactly(SKIPPED, 0);
+    let vouched = job.config("host_memory = 'untouched'");
+    vouched.passes().counts(SKIPPED, RING_MESSAGES - 2..);
+}

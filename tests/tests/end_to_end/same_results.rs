@@ -40,9 +40,17 @@ fn messages_follow_earlier_work() {
 }
 
 #[test]
-fn underlying_mpi_reads_a_receive() {
-    let job = Job::new("ordering collective_reads_a_receive").needs_cuda_aware_mpi();
-    job.passes().counts(SKIPPED, 12..);
+fn underlying_mpi_reads_device_memory() {
+    let cases = "collective_reads_a_receive pack_reads_a_receive untagged_send_reads_a_receive \
+        untagged_persistent_send_follows_a_sync";
+    let job = Job::new(&format!("ordering {cases}")).needs_cuda_aware_mpi();
+    job.passes().counts(SKIPPED, 48..);
+}
+
+#[test]
+fn second_context_reads_a_receive() {
+    let job = Job::new("ordering receive_read_in_another_context");
+    job.passes().counts(ENQUEUED, 2..).counts(KEPT, 12..);
 }
 
 #[test]
