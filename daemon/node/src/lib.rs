@@ -1,4 +1,9 @@
 //! What the ranks of a node and their daemon share.
 
+pub mod desk;
+pub mod host_bytes;
+pub mod matcher;
 pub mod membership;
 pub mod memory;
+pub mod record;
+pub mod ring;

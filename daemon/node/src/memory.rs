@@ -1,8 +1,9 @@
 //! The layout of a job's shared memory on one node: one sparse memfd, which the daemon owns.
 //!
 //! ```text
-//! | flag page 0: failure | flag page per rank: its ticket | directory | link 0->0 | link 0->1 | ...
-//! |<------------ pinned by ranks that use a GPU --------->|           | ring, then staging |
+//! | failure flag | a flag row per rank | a desk per rank | link 0->0 | link 0->1 | ...
+//! |<-- pinned by ranks with a GPU ---->|                 /           \
+//!                                              | cursors | ring | staging |
 //! ```
 //!
 //! Only pages that are touched exist, so a rank pays for the peers that it talks to.
@@ -16,33 +17,96 @@ use memmap2::{MmapOptions, MmapRaw};
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
+use crate::desk::Desk;
+use crate::ring::{self, Reader, Writer};
+
 /// The most ranks of one job on one node.
 pub const MAX_SLOTS: u32 = 1024;
+/// The pinned mailbox of a link whose GPUs cannot map each other's memory.
+pub const STAGING_BYTES: usize = 8 << 20;
+
 const PAGE: usize = 4096;
+const ROW_BYTES: usize = MAX_SLOTS as usize * size_of::<AtomicU64>();
+const LINK_BYTES: usize = ring::MAPPED_BYTES + STAGING_BYTES;
 
 /// A rank's place on its node, given out by the daemon.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Slot(pub u32);
 
+impl Slot {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Whole pages of shared memory, for a GPU to pin.
+#[derive(Clone, Copy, Debug)]
+pub struct Region {
+    pub address: usize,
+    pub len: usize,
+}
+
+/// A link's staging memory, mapped into this process.
+pub struct Staging(MmapRaw);
+
+impl Staging {
+    pub fn region(&self) -> Region {
+        Region {
+            address: self.0.as_ptr() as usize,
+            len: self.0.len(),
+        }
+    }
+}
+
 pub struct NodeMemory {
     file: File,
+    capacity: usize,
+    /// Everything before the links.
     head: MmapRaw,
+}
+
+fn desks_offset(capacity: usize) -> usize {
+    PAGE + capacity * ROW_BYTES
+}
+
+fn links_offset(capacity: usize) -> usize {
+    (desks_offset(capacity) + capacity * size_of::<Desk>()).next_multiple_of(PAGE)
+}
+
+fn total_bytes(capacity: usize) -> u64 {
+    (links_offset(capacity) + capacity * capacity * LINK_BYTES) as u64
 }
 
 impl NodeMemory {
     /// Makes zeroed memory for up to `capacity` ranks.
     pub fn create(capacity: u32) -> io::Result<Self> {
-        let file = File::from(memfd_create(c"onstream", MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?);
-        file.set_len(PAGE as u64 * u64::from(capacity))?;
-        fcntl(&file, FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_GROW))?;
+        let flags = MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING;
+        let file = File::from(memfd_create(c"onstream", flags)?);
+        file.set_len(total_bytes(capacity as usize))?;
+        fcntl(
+            &file,
+            FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_GROW),
+        )?;
         Self::open(file.into(), capacity)
     }
 
     /// Maps memory that [`Self::create`] made with the same `capacity`.
-    pub fn open(fd: OwnedFd, _capacity: u32) -> io::Result<Self> {
+    pub fn open(fd: OwnedFd, capacity: u32) -> io::Result<Self> {
         let file = File::from(fd);
-        let head = MmapOptions::new().len(PAGE).map_raw(&file)?;
-        Ok(Self { file, head })
+        if capacity > MAX_SLOTS || file.metadata()?.len() != total_bytes(capacity as usize) {
+            return Err(io::Error::other(format!(
+                "the shared memory is not laid out for {capacity} ranks"
+            )));
+        }
+        let capacity = capacity as usize;
+        let head = MmapOptions::new()
+            .len(links_offset(capacity))
+            .map_raw(&file)?;
+        Ok(Self {
+            file,
+            capacity,
+            head,
+        })
     }
 
     pub fn fd(&self) -> BorrowedFd<'_> {
@@ -51,12 +115,114 @@ impl NodeMemory {
 
     /// Tells every spinning kernel to give up, and every rank not to trust its GPU's results.
     pub fn raise_failure(&self) {
-        // SAFETY: the first page is mapped, aligned, and only ever accessed atomically.
-        unsafe { AtomicU32::from_ptr(self.head.as_mut_ptr().cast()) }.store(1, Ordering::SeqCst);
+        self.shared::<AtomicU32>(0).store(1, Ordering::SeqCst);
     }
 
     pub fn has_failed(&self) -> bool {
-        // SAFETY: the first page is mapped, aligned, and only ever accessed atomically.
-        unsafe { AtomicU64::from_ptr(self.head.as_mut_ptr().cast()) }.load(Ordering::SeqCst) != 0
+        self.shared::<AtomicU32>(0).load(Ordering::Acquire) != 0
+    }
+
+    /// The page whose first word is nonzero once the job has failed.
+    pub fn failure_page(&self) -> Region {
+        Region {
+            address: self.head.as_ptr() as usize,
+            len: PAGE,
+        }
+    }
+
+    /// Grows whenever a rank names its GPU. It shares the failure page, as both are rarely written.
+    pub fn gpu_epoch(&self) -> &AtomicU32 {
+        self.shared(size_of::<AtomicU32>())
+    }
+
+    /// One 64-bit flag per receiver, through which the GPU of `sender` reports its pushes to hosts.
+    pub fn flag_row(&self, sender: Slot) -> Region {
+        let address = std::ptr::from_ref(self.arrival_flag(sender, Slot(0))) as usize;
+        Region {
+            address,
+            len: ROW_BYTES,
+        }
+    }
+
+    pub fn arrival_flag(&self, sender: Slot, receiver: Slot) -> &AtomicU64 {
+        self.shared(
+            PAGE + self.checked(sender) * ROW_BYTES
+                + self.checked(receiver) * size_of::<AtomicU64>(),
+        )
+    }
+
+    pub fn desk(&self, slot: Slot) -> &Desk {
+        self.shared(desks_offset(self.capacity) + self.checked(slot) * size_of::<Desk>())
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = Slot> + use<> {
+        (0..).take(self.capacity).map(Slot)
+    }
+
+    /// The sending end of a link. Only rank `from` may ask for it, and only once.
+    pub fn writer(&self, from: Slot, to: Slot) -> io::Result<Writer> {
+        self.map_link(from, to, 0, ring::MAPPED_BYTES)
+            .map(Writer::new)
+    }
+
+    /// The receiving end of a link. Only rank `to` may ask for it, and only once.
+    pub fn reader(&self, from: Slot, to: Slot) -> io::Result<Reader> {
+        self.map_link(from, to, 0, ring::MAPPED_BYTES)
+            .map(Reader::new)
+    }
+
+    pub fn staging(&self, from: Slot, to: Slot) -> io::Result<Staging> {
+        self.map_link(from, to, ring::MAPPED_BYTES, STAGING_BYTES)
+            .map(Staging)
+    }
+
+    fn map_link(&self, from: Slot, to: Slot, offset: usize, len: usize) -> io::Result<MmapRaw> {
+        let link = self.checked(from) * self.capacity + self.checked(to);
+        let offset = links_offset(self.capacity) + link * LINK_BYTES + offset;
+        MmapOptions::new()
+            .offset(offset as u64)
+            .len(len)
+            .map_raw(&self.file)
+    }
+
+    fn checked(&self, slot: Slot) -> usize {
+        assert!(slot.index() < self.capacity, "no such slot on this node");
+        slot.index()
+    }
+
+    /// `T` is made of atomics, for which zero is a value.
+    fn shared<T: Sync>(&self, offset: usize) -> &T {
+        // SAFETY: callers compute aligned offsets inside the head from checked slots, the file
+        // cannot shrink, and every process touches these bytes only through atomics.
+        unsafe { &*self.head.as_ptr().add(offset).cast() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_mapping_sees_a_failure() {
+        let memory = NodeMemory::create(2).unwrap();
+        let other = NodeMemory::open(memory.fd().try_clone_to_owned().unwrap(), 2).unwrap();
+        assert!(!other.has_failed());
+        memory.raise_failure();
+        assert!(other.has_failed());
+    }
+
+    #[test]
+    fn memory_of_another_capacity_is_refused() {
+        let memory = NodeMemory::create(2).unwrap();
+        assert!(NodeMemory::open(memory.fd().try_clone_to_owned().unwrap(), 3).is_err());
+    }
+
+    #[test]
+    fn the_largest_node_costs_nothing_until_it_is_used() {
+        use std::os::unix::fs::MetadataExt;
+        let memory = NodeMemory::create(MAX_SLOTS).unwrap();
+        let last = Slot(MAX_SLOTS - 1);
+        assert!(memory.reader(last, last).unwrap().pop().unwrap().is_none());
+        assert!(memory.file.metadata().unwrap().blocks() * 512 <= 4 << 20);
     }
 }

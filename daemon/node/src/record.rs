@@ -1,0 +1,145 @@
+//! What one rank tells another: envelopes, and the replies that move a message along.
+
+use bytemuck::{CheckedBitPattern, Pod, Zeroable};
+
+/// Tells the messages of one communicator from another's. The receiving rank chose it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Channel(pub u32);
+
+/// A rank in a communicator.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Rank(pub i32);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Tag(pub i32);
+
+/// The part of an envelope that decides which receive it matches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Label {
+    pub channel: Channel,
+    pub source: Rank,
+    pub tag: Tag,
+}
+
+/// A send or a receive, as numbered by the rank that made it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct OpId(pub u32);
+
+/// A device allocation that its owner has shared, by the driver's never-reused buffer id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct ExportId(pub u64);
+
+/// A run of bytes in a mailbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Extent {
+    pub offset: usize,
+    pub len: usize,
+}
+
+/// Data that a GPU will have put in place once the mailbox's `pushed` flag reaches `sequence`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, CheckedBitPattern)]
+#[repr(C)]
+pub struct Mail {
+    pub extent: Extent,
+    pub sequence: u64,
+    /// The sender's flag row will show it too.
+    pub reported: bool,
+}
+
+/// The sender's own buffer, readable once the mailbox's `pushed` flag reaches `sequence`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Loan {
+    /// Zero if the buffer is not on loan.
+    pub sequence: u64,
+    pub export: u64,
+    pub offset: usize,
+}
+
+/// Replies travel on the link that runs the other way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, CheckedBitPattern)]
+#[repr(u8)]
+pub enum Record {
+    /// A whole message; its bytes follow.
+    Inline {
+        label: Label,
+    },
+    /// A whole message, in the mailbox.
+    Mailed {
+        label: Label,
+        mail: Mail,
+    },
+    /// A message that stays with its sender until it is matched.
+    Offer {
+        label: Label,
+        send: OpId,
+        bytes: usize,
+        loan: Loan,
+    },
+    /// The receiver copies from the loan, and then raises the `pulled` flag to `sequence`.
+    Pulling {
+        send: OpId,
+        sequence: u64,
+    },
+    /// The receiver wants the first `bytes` of an offer in pieces.
+    Clear {
+        to_device: bool,
+        send: OpId,
+        receive: OpId,
+        bytes: usize,
+    },
+    /// The next piece; its bytes follow.
+    InlinePiece {
+        receive: OpId,
+    },
+    MailedPiece {
+        receive: OpId,
+        mail: Mail,
+    },
+    /// The receiver has emptied this part of the mailbox.
+    Release {
+        extent: Extent,
+    },
+    /// `staged` if the sender cannot map the receiver's device memory.
+    WantMailbox {
+        staged: bool,
+    },
+    /// A mailbox in device memory; its IPC handle follows.
+    DeviceMailbox {
+        bytes: usize,
+    },
+    /// The link's staging memory is the mailbox.
+    StagedMailbox,
+    /// There is no mailbox for now. One may follow unasked.
+    NoMailbox,
+    RevokeMailbox,
+    MailboxRevoked,
+    /// Later loans may name this allocation; its IPC handle follows.
+    Export {
+        export: ExportId,
+    },
+    /// The allocation is about to be freed.
+    Revoke {
+        export: ExportId,
+    },
+    Revoked {
+        export: ExportId,
+    },
+}
+
+impl Record {
+    /// Whether the writer may be waiting for an answer, so that a sleeping reader must wake.
+    pub fn is_urgent(&self) -> bool {
+        !matches!(
+            self,
+            Self::Inline { .. } | Self::Mailed { .. } | Self::Release { .. }
+        )
+    }
+}
