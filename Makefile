@@ -7,6 +7,8 @@ MAKEFLAGS += --no-builtin-rules
 unexport MPI_HOME
 
 EXCHANGE := interpose/kernels/exchange
+# From sm_90 on, the kernel's launch can overlap the kernel before it.
+EXCHANGE_SMS := 75 90
 SHELL_SCRIPTS = .ci/run $(shell grep -rlIE '^\#(!.*sh$$| shellcheck shell)' scripts examples tests)
 
 all:
@@ -31,13 +33,13 @@ bench: all build/openmpi/bench
 	@examples/bench/run
 
 ptx: setup
-	scripts/compile-ptx $(EXCHANGE).cu $(EXCHANGE).ptx
+	for sm in $(EXCHANGE_SMS); do SM=$$sm scripts/compile-ptx $(EXCHANGE).cu $(EXCHANGE).sm$$sm.ptx || exit; done
 
 lint: setup
 	cargo fmt --all --check
 	cargo fmt --check --manifest-path scripts/conda-install/Cargo.toml
 	cargo clippy --workspace --all-targets -- -D warnings
 	@mkdir -p build
-	scripts/compile-ptx $(EXCHANGE).cu build/exchange.ptx
-	@cmp -s build/exchange.ptx $(EXCHANGE).ptx || { echo "$(EXCHANGE).ptx is stale: run make ptx"; exit 1; }
+	for sm in $(EXCHANGE_SMS); do SM=$$sm scripts/compile-ptx $(EXCHANGE).cu build/exchange.ptx || exit; \
+	  cmp -s build/exchange.ptx $(EXCHANGE).sm$$sm.ptx || { echo "the PTX is stale: run make ptx"; exit 1; }; done
 	.deps/shellcheck/bin/shellcheck --external-sources $(SHELL_SCRIPTS)

@@ -1,1 +1,20 @@
-//! Debts, batching and protocols, over a device trait.
+//! Matches messages on the host and moves them on the GPU stream.
+//!
+//! [`Timeline`] follows the program's GPU work, keeps the debts, and launches batches.
+//! [`Engine`] adds the messages, and fills those batches.
+//!
+//! Nothing hangs, because stream work waits only for a *promise*: something that a peer has put in
+//! its open batch before telling us of it. Each rank launches its promises in the order in which it
+//! made them, whatever its program does, so every wait points back in time.
+
+#![forbid(unsafe_code)]
+
+mod counters;
+pub mod device;
+pub mod kernel;
+mod messages;
+mod timeline;
+
+pub use counters::{Counters, Kept};
+pub use messages::{Assist, Buffer, Delivery, Engine, Envelope, Outcome, Waiting};
+pub use timeline::{Caller, Exposure, Reach, RealSync, SyncTarget, Thread, Timeline};

@@ -1,0 +1,103 @@
+//! What a rank counts for the report.
+
+/// Why a sync really waited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kept {
+    NoDeviceMessages,
+    Mode,
+    HostWorkPending,
+    HostMemoryInKernels,
+    ManagedMemory,
+    SharedMemory,
+    Concurrency,
+    Capture,
+    UnknownPosition,
+    Fault,
+}
+
+impl Kept {
+    /// Each reason with its key in the JSON report and its words in the text report.
+    pub const ALL: [(Self, &str, &str); 10] = [
+        (
+            Self::NoDeviceMessages,
+            "no_device_messages",
+            "no tagged communicator had carried a device message yet",
+        ),
+        (Self::Mode, "mode", "the communicator's mode is keep-syncs"),
+        (
+            Self::HostWorkPending,
+            "host_work_pending",
+            "a copy to or from the host, a host function or a graph was pending",
+        ),
+        (
+            Self::HostMemoryInKernels,
+            "host_memory_in_kernels",
+            "a host address may have reached a kernel",
+        ),
+        (
+            Self::ManagedMemory,
+            "managed_memory",
+            "the program has managed memory",
+        ),
+        (
+            Self::SharedMemory,
+            "shared_memory",
+            "the program shares device memory or events with others",
+        ),
+        (
+            Self::Concurrency,
+            "concurrency",
+            "a second thread or context submits GPU work or communicates",
+        ),
+        (Self::Capture, "capture", "a stream was being captured"),
+        (
+            Self::UnknownPosition,
+            "unknown_position",
+            "the work that it covers could not be marked cheaply",
+        ),
+        (Self::Fault, "fault", "the GPU had reported an error"),
+    ];
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Counters {
+    /// Messages that met a receive here.
+    pub matched: u64,
+    /// Messages from here that stream work moved.
+    pub enqueued: u64,
+    /// Those of `enqueued` that took a single copy.
+    pub direct: u64,
+    /// These two count what is not rerouted so far: messages to other nodes, and collectives.
+    pub off_node: u64,
+    pub collectives: u64,
+    pub batches: u64,
+    pub skipped: u64,
+    /// Indexed by [`Kept`].
+    pub kept: [u64; Kept::ALL.len()],
+}
+
+impl Counters {
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut u64> {
+        let Self {
+            matched,
+            enqueued,
+            direct,
+            off_node,
+            collectives,
+            batches,
+            skipped,
+            kept,
+        } = self;
+        [
+            matched,
+            enqueued,
+            direct,
+            off_node,
+            collectives,
+            batches,
+            skipped,
+        ]
+        .into_iter()
+        .chain(kept)
+    }
+}

@@ -1,0 +1,143 @@
+//! Taking up a GPU at the first device message, and giving it back before its context goes.
+
+use std::sync::atomic::Ordering;
+
+use onstream_node::record::OpId;
+
+use super::Engine;
+use super::peer::PeerId;
+use crate::device::{Context, DeviceAddress, Rows};
+
+#[derive(Default)]
+pub struct Attachment {
+    /// Our row of the daemon's pinned flags.
+    pub flag_row: Option<DeviceAddress>,
+    /// The node's GPU epoch when we last counted the ranks on our GPU.
+    epoch: u32,
+    /// We are giving the GPU back, and offer no more mailboxes.
+    leaving: bool,
+}
+
+impl Engine {
+    /// Must come before each send or receive of device memory. `skips_syncs` is the communicator's mode.
+    pub fn before_device_message(&mut self, context: Context, skips_syncs: bool) {
+        self.attach(context);
+        self.timeline.before_device_message(skips_syncs);
+    }
+
+    /// The first context that needs it gets our kernel. Memory of any other is only copied.
+    pub(super) fn attach(&mut self, context: Context) {
+        if self.timeline.gpu().is_none() {
+            self.open_gpu(context);
+        }
+        self.count_sharers();
+    }
+
+    #[cold]
+    fn open_gpu(&mut self, context: Context) {
+        let seat = self.seat();
+        let Some(id) = self.timeline.open(context, seat.memory.failure_page()) else {
+            return;
+        };
+        self.gpu.flag_row = self.timeline.device.pin(seat.memory.flag_row(seat.slot));
+        seat.memory.desk(seat.slot).gpu.store(id, Ordering::Relaxed);
+        // Publishes the id to whoever sees the new epoch.
+        seat.memory.gpu_epoch().fetch_add(1, Ordering::Release);
+        for peer in self.all_peers() {
+            self.offer_mailbox(peer);
+        }
+    }
+
+    pub(super) fn count_sharers(&mut self) {
+        let memory = self.seat().memory;
+        let epoch = memory.gpu_epoch().load(Ordering::Acquire);
+        if std::mem::replace(&mut self.gpu.epoch, epoch) != epoch
+            && let Some(id) = self.timeline.gpu().map(|gpu| gpu.id)
+        {
+            let sharers = memory
+                .slots()
+                .map(|slot| u32::from(memory.desk(slot).gpu.load(Ordering::Relaxed) == id))
+                .sum();
+            self.timeline.set_sharers(sharers);
+        }
+    }
+
+    pub(super) fn is_on_another_gpu(&self, peer: PeerId) -> bool {
+        self.timeline
+            .gpu()
+            .is_none_or(|gpu| gpu.id != self.peers[peer.0].desk.gpu.load(Ordering::Relaxed))
+    }
+
+    pub(super) fn has_kernel(&self) -> bool {
+        !self.gpu.leaving && self.timeline.gpu().is_some_and(|gpu| gpu.has_kernel)
+    }
+
+    /// The start of an operation's buffer, if our kernel can use it.
+    pub(super) fn kernel_address(&mut self, id: OpId) -> Option<DeviceAddress> {
+        let memory = self.operations[id].buffer.device_memory()?;
+        self.attach(memory.context);
+        self.timeline
+            .gpu()
+            .filter(|gpu| gpu.has_kernel && gpu.context == memory.context)
+            .map(|_| memory.address)
+    }
+
+    /// Reads a buffer of the program as it believes it to be. False after a fault.
+    pub fn read_device(&mut self, context: Context, from: Rows, to: &mut [u8]) -> bool {
+        self.attach(context);
+        self.settle();
+        self.timeline.download(from, to)
+    }
+
+    /// Writes a buffer of the program, which work whose sync we skipped may still be reading.
+    pub fn write_device(&mut self, context: Context, from: &[u8], to: Rows) -> bool {
+        self.attach(context);
+        self.settle();
+        self.timeline.upload(from, to)
+    }
+
+    /// Asks peers to unmap all our memory. [`Self::detach`] follows once [`Self::is_unshared`].
+    pub fn begin_detach(&mut self) {
+        self.gpu.leaving = true;
+        for base in self.exports.keys().copied().collect::<Vec<_>>() {
+            self.revoke_export(base);
+        }
+        for peer in self.all_peers() {
+            self.revoke_inbox(peer);
+        }
+    }
+
+    /// Frees all that we hold in the context. A later device message takes up a GPU again.
+    pub fn detach(&mut self) {
+        self.timeline.settle();
+        self.finish_fetches();
+        for id in self.all_peers() {
+            self.close_inbox(id);
+            let peer = &mut self.peers[id.0];
+            peer.outbox.close(&mut *self.timeline.device);
+            peer.imports
+                .values_mut()
+                .for_each(|mapping| mapping.close(&mut *self.timeline.device));
+        }
+        if let Some(seat) = self.seat {
+            if self.gpu.flag_row.is_some() {
+                self.timeline.device.unpin(seat.memory.flag_row(seat.slot));
+            }
+            self.timeline.close(seat.memory.failure_page());
+        }
+        self.gpu = Attachment::default();
+        self.timeline.forget_context();
+    }
+
+    /// After [`Self::detach`], at the end of the job: nobody need wait for our answers any more.
+    pub fn leave(&mut self) {
+        self.publish();
+        if let Some(seat) = self.seat.take() {
+            // Publishes that our mappings are closed.
+            seat.memory
+                .desk(seat.slot)
+                .left
+                .store(true, Ordering::Release);
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! The single-copy path: the receiver's GPU reads the sender's own buffer.
+
+use onstream_node::record::{ExportId, Loan, OpId, Record};
+
+use super::Engine;
+use super::mailbox::{Backing, Mapping};
+use super::operation::State;
+use super::peer::PeerId;
+use crate::device::{Allocation, DeviceAddress, IpcHandle};
+use crate::kernel::Move;
+use crate::timeline::Access;
+
+/// One of the program's allocations that peers may have mapped.
+pub struct Export {
+    id: ExportId,
+    /// `None` if the driver would not share it.
+    handle: Option<IpcHandle>,
+    borrowers: Vec<PeerId>,
+}
+
+impl Engine {
+    /// Promises to tell the peer's GPU when the send's buffer is ready to be read.
+    pub(super) fn lend(&mut self, peer: PeerId, id: OpId) -> Option<Loan> {
+        let (memory, len) = (
+            self.operations[id].buffer.device_memory()?,
+            self.operations[id].buffer.size(),
+        );
+        let (export, offset) = if self.is_self(peer) {
+            (0, memory.address.0)
+        } else {
+            // Each handshake would cost a time slice. Without our hooks, we would not see a free.
+            let allocation = memory
+                .allocation
+                .filter(|_| !self.timeline.is_time_sliced() && self.timeline.sees_program())?;
+            (
+                self.share(peer, allocation)?.0,
+                memory.address.0 - allocation.base.0,
+            )
+        };
+        let (_, _, sequence) = self.promise_push(peer, id, Access::read(memory.address, len));
+        Some(Loan {
+            sequence,
+            export,
+            offset,
+        })
+    }
+
+    fn share(&mut self, peer: PeerId, allocation: Allocation) -> Option<ExportId> {
+        let id = ExportId(allocation.id);
+        if self
+            .exports
+            .get(&allocation.base)
+            .is_some_and(|export| export.id != id)
+        {
+            self.revoke_export(allocation.base);
+        }
+        let device = &mut self.timeline.device;
+        let export = self
+            .exports
+            .entry(allocation.base)
+            .or_insert_with(|| Export {
+                id,
+                handle: device.export(allocation.base),
+                borrowers: Vec::new(),
+            });
+        let handle = export.handle?;
+        if !export.borrowers.contains(&peer) {
+            export.borrowers.push(peer);
+            self.peer(peer).post(Record::Export { export: id }, &handle);
+        }
+        Some(id)
+    }
+
+    pub(super) fn on_export(&mut self, peer: PeerId, export: ExportId, handle: IpcHandle) {
+        self.peer(peer)
+            .imports
+            .insert(export, Mapping::new(Backing::Imported(handle)));
+    }
+
+    /// Promises to copy from a loan, if our GPU can.
+    pub(super) fn borrow(
+        &mut self,
+        id: OpId,
+        peer: PeerId,
+        send: OpId,
+        loan: Loan,
+        arrival: u64,
+    ) -> bool {
+        let bytes = self.operations[id].remaining();
+        if loan.sequence == 0 || bytes == 0 || self.peer(peer).inbox.closing {
+            return false;
+        }
+        let Some(to) = self.kernel_address(id) else {
+            return false;
+        };
+        let Some(base) = self.map_loan(peer, ExportId(loan.export)) else {
+            return false;
+        };
+        let (batch, sequence) = self.pull_loan(
+            peer,
+            Move {
+                from: base + loan.offset,
+                to,
+                bytes,
+            },
+            loan.sequence,
+            arrival,
+        );
+        self.operations[id].batch = batch;
+        self.operations[id].advance(bytes);
+        self.peer(peer)
+            .post(Record::Pulling { send, sequence }, &[]);
+        true
+    }
+
+    fn map_loan(&mut self, peer: PeerId, export: ExportId) -> Option<DeviceAddress> {
+        if self.is_self(peer) {
+            return Some(DeviceAddress(0));
+        }
+        let imports = &mut self.peers[peer.0].imports;
+        let base = imports.get_mut(&export)?.open(&mut *self.timeline.device);
+        if base.is_none() {
+            // It would fail again, as slowly.
+            imports.remove(&export);
+        }
+        base
+    }
+
+    pub(super) fn on_pulling(&mut self, peer: PeerId, send: OpId, sequence: u64) {
+        let source = self
+            .kernel_address(send)
+            .expect("a lent buffer outlives its send");
+        self.await_pull(
+            peer,
+            send,
+            Access::read(source, self.operations[send].buffer.size()),
+            sequence,
+        );
+        self.operations[send].state = State::Issued;
+        self.timeline.counters.enqueued += 1;
+        self.timeline.counters.direct += 1;
+    }
+
+    /// Asks peers to unmap an allocation. It may be freed once [`Self::is_unshared`].
+    pub fn revoke_export(&mut self, base: DeviceAddress) {
+        let Some(export) = self.exports.remove(&base) else {
+            return;
+        };
+        for peer in export.borrowers {
+            self.peer(peer).revocations += 1;
+            self.peer(peer)
+                .post(Record::Revoke { export: export.id }, &[]);
+        }
+    }
+
+    pub(super) fn on_revoke(&mut self, peer: PeerId, export: ExportId) {
+        if let Some(mut mapping) = self
+            .peer(peer)
+            .imports
+            .remove(&export)
+            .filter(Mapping::is_open)
+        {
+            self.timeline.settle();
+            mapping.close(&mut *self.timeline.device);
+        }
+        self.peer(peer).post(Record::Revoked { export }, &[]);
+    }
+
+    /// Whether every peer has unmapped all that we revoked.
+    pub fn is_unshared(&self) -> bool {
+        self.peers.iter().all(|peer| {
+            peer.revocations == 0 || peer.desk.left.load(std::sync::atomic::Ordering::Acquire)
+        })
+    }
+}

@@ -1,0 +1,354 @@
+//! Mailboxes: memory of the receiver that one sender's GPU writes, and the batch work that uses it.
+//!
+//! ```text
+//! | pushed flag | pulled flag | whole messages (3/4) | pieces (1/4) |
+//! ```
+//!
+//! Messages that nobody receives could fill their zone. Pieces are matched, so theirs always empties.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering;
+
+use onstream_node::memory::{STAGING_BYTES, Staging};
+use onstream_node::record::{Extent, Mail, OpId};
+
+use super::Engine;
+use super::peer::PeerId;
+use super::space::{Space, footprint};
+use crate::device::{Device, DeviceAddress, IpcHandle};
+use crate::kernel::{Flag, Move};
+use crate::timeline::{Access, Batch, BatchId};
+
+mod setup;
+
+pub use setup::Budget;
+
+/// Raised by the sender when its pushes have landed and its lent buffers are ready.
+const PUSHED_FLAG: usize = 0;
+/// Raised by the receiver when it has finished with lent buffers.
+const PULLED_FLAG: usize = 128;
+const FLAG_BYTES: usize = 256;
+
+pub enum Backing {
+    /// Device memory that this process allocated.
+    Own(DeviceAddress),
+    Imported(IpcHandle),
+    Staged(Staging),
+}
+
+/// Memory that our GPU reaches, mapped on first use and again after the context has been reset.
+pub struct Mapping {
+    backing: Backing,
+    address: Option<DeviceAddress>,
+}
+
+impl Mapping {
+    pub fn new(backing: Backing) -> Self {
+        Self {
+            backing,
+            address: None,
+        }
+    }
+
+    pub fn open(&mut self, device: &mut dyn Device) -> Option<DeviceAddress> {
+        if self.address.is_none() {
+            self.address = match &self.backing {
+                Backing::Own(address) => Some(*address),
+                Backing::Imported(handle) => device.import(handle),
+                Backing::Staged(staging) => device.pin(staging.region()),
+            };
+        }
+        self.address
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.address.is_some()
+    }
+
+    /// No batch may still be using it.
+    pub fn close(&mut self, device: &mut dyn Device) {
+        match (self.address.take(), &self.backing) {
+            (Some(address), Backing::Imported(_)) => device.close_import(address),
+            (Some(_), Backing::Staged(staging)) => device.unpin(staging.region()),
+            _ => {}
+        }
+    }
+
+    fn is_staged(&self) -> bool {
+        matches!(self.backing, Backing::Staged(_))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Zone {
+    Messages,
+    Pieces,
+}
+
+/// A peer's mailbox for us.
+pub enum Outbox {
+    Unasked,
+    Asked,
+    Absent,
+    Open { mapping: Mapping, zones: [Space; 2] },
+}
+
+fn piece_zone_start(bytes: usize) -> usize {
+    footprint(bytes / 4 * 3)
+}
+
+impl Outbox {
+    fn open(backing: Backing, bytes: usize) -> Self {
+        let split = piece_zone_start(bytes);
+        Self::Open {
+            mapping: Mapping::new(backing),
+            zones: [Space::new(FLAG_BYTES..split), Space::new(split..bytes)],
+        }
+    }
+
+    fn staged(staging: Staging) -> Self {
+        Self::open(Backing::Staged(staging), STAGING_BYTES)
+    }
+
+    pub fn release(&mut self, extent: Extent) {
+        if let Self::Open { zones, .. } = self {
+            zones
+                .iter_mut()
+                .filter(|zone| zone.contains(extent))
+                .for_each(|zone| zone.release(extent));
+        }
+    }
+
+    pub fn close(&mut self, device: &mut dyn Device) {
+        if let Self::Open { mapping, .. } = self {
+            mapping.close(device);
+        }
+    }
+}
+
+/// Our mailbox for a peer.
+#[derive(Default)]
+pub struct Inbox {
+    mapping: Option<Mapping>,
+    bytes: usize,
+    /// The peer has asked for one, and whether it must be staged.
+    wanted: Option<bool>,
+    /// It is about to go, so no new loan may depend on its flags.
+    pub closing: bool,
+    /// Space that is free once a batch is over.
+    held: VecDeque<(BatchId, Extent)>,
+    held_bytes: usize,
+    held_pieces: usize,
+}
+
+impl Inbox {
+    pub fn address(&self) -> DeviceAddress {
+        self.mapping
+            .as_ref()
+            .and_then(|mapping| mapping.address)
+            .expect("mail comes only to an open mailbox")
+    }
+
+    pub fn exists(&self) -> bool {
+        self.mapping.is_some()
+    }
+
+    pub fn hold(&mut self, extent: Extent, batch: BatchId) {
+        let len = footprint(extent.len);
+        self.held_bytes += len;
+        let is_piece = self.is_piece(extent);
+        self.held_pieces += usize::from(is_piece);
+        match self.held.back_mut() {
+            Some((last_batch, last))
+                if !is_piece && *last_batch == batch && last.offset + last.len == extent.offset =>
+            {
+                last.len += len
+            }
+            _ => self.held.push_back((batch, Extent { len, ..extent })),
+        }
+    }
+
+    pub fn take_freed(&mut self, finished: BatchId) -> Option<Extent> {
+        self.held.front().filter(|(batch, _)| *batch <= finished)?;
+        let (_, extent) = self.held.pop_front()?;
+        self.held_bytes -= extent.len;
+        self.held_pieces -= usize::from(self.is_piece(extent));
+        Some(extent)
+    }
+
+    pub fn holds_any(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    /// The batch to wait for when we hold so much that the sender could run out of space.
+    pub fn overdue(&self) -> Option<BatchId> {
+        self.held
+            .front()
+            .filter(|_| self.held_bytes > piece_zone_start(self.bytes) / 2)
+            .map(|(batch, _)| *batch)
+    }
+
+    /// Their sender cannot go on without the space.
+    pub fn holds_pieces(&self) -> bool {
+        self.held_pieces > 0
+    }
+
+    fn is_piece(&self, extent: Extent) -> bool {
+        extent.offset >= piece_zone_start(self.bytes)
+    }
+}
+
+impl Engine {
+    /// `None` if our GPU cannot write to a mailbox of this peer.
+    pub(super) fn largest_mail(&mut self, peer: PeerId, zone: Zone) -> Option<usize> {
+        let Outbox::Open { mapping, zones } = &mut self.peers[peer.0].outbox else {
+            return None;
+        };
+        mapping.open(&mut *self.timeline.device)?;
+        Some(zones[zone as usize].largest_message())
+    }
+
+    /// Reserves space for the next `len` bytes of a send, and promises to push them.
+    pub(super) fn mail(&mut self, peer: PeerId, id: OpId, zone: Zone, len: usize) -> Option<Mail> {
+        let source = self.kernel_address(id)?;
+        let Outbox::Open { zones, .. } = &mut self.peer(peer).outbox else {
+            return None;
+        };
+        let extent = zones[zone as usize].reserve(len)?;
+        let (offset, _) = self.operations[id].advance(len);
+        self.timeline.counters.enqueued += u64::from(offset == 0);
+
+        let row_flag = self.gpu.flag_row.filter(|_| {
+            self.peers[peer.0]
+                .desk
+                .watches_arrivals
+                .load(Ordering::Relaxed)
+        });
+        let row_flag = row_flag.map(|row| row + self.peer(peer).slot.index() * size_of::<u64>());
+        let (batch, mailbox, sequence) =
+            self.promise_push(peer, id, Access::read(source + offset, len));
+        batch.push.copy(Move {
+            from: source + offset,
+            to: mailbox + extent.offset,
+            bytes: len,
+        });
+        if let Some(address) = row_flag {
+            batch.push.raise(Flag {
+                address,
+                value: sequence,
+            });
+        }
+        Some(Mail {
+            extent,
+            sequence,
+            reported: row_flag.is_some(),
+        })
+    }
+
+    /// Promises to raise the peer's `pushed` flag. Returns the batch, the mailbox and the flag's value.
+    pub(super) fn promise_push(
+        &mut self,
+        peer: PeerId,
+        id: OpId,
+        access: Access,
+    ) -> (&mut Batch, DeviceAddress, u64) {
+        self.peer(peer).pushed += 1;
+        let value = self.peer(peer).pushed;
+        let (batch, mailbox) = self.outgoing_batch(peer, id, access);
+        batch.push.raise(Flag {
+            address: mailbox + PUSHED_FLAG,
+            value,
+        });
+        (batch, mailbox, value)
+    }
+
+    /// Holds the stream until the peer has finished with a buffer that we lent it.
+    pub(super) fn await_pull(&mut self, peer: PeerId, id: OpId, access: Access, sequence: u64) {
+        let (batch, mailbox) = self.outgoing_batch(peer, id, access);
+        batch.finish.wait_for(Flag {
+            address: mailbox + PULLED_FLAG,
+            value: sequence,
+        });
+    }
+
+    fn outgoing_batch(
+        &mut self,
+        peer: PeerId,
+        id: OpId,
+        access: Access,
+    ) -> (&mut Batch, DeviceAddress) {
+        let is_far = self.is_on_another_gpu(peer);
+        let Outbox::Open { mapping, .. } = &mut self.peers[peer.0].outbox else {
+            unreachable!("the caller found it open")
+        };
+        let mailbox = mapping
+            .open(&mut *self.timeline.device)
+            .expect("a mailbox that opened once opens again");
+        let (batch, batch_id) = self.timeline.batch_for(access);
+        batch.leaves_gpu |= is_far || mapping.is_staged();
+        self.operations[id].batch = batch_id;
+        (batch, mailbox)
+    }
+
+    /// Waits for mail, and copies it to `target` if there is one.
+    pub(super) fn pull_mail(
+        &mut self,
+        peer: PeerId,
+        mail: Mail,
+        arrival: u64,
+        target: Option<(DeviceAddress, usize)>,
+    ) -> BatchId {
+        let from = self.peer(peer).inbox.address() + mail.extent.offset;
+        let (to, bytes) = target.unwrap_or_default();
+        self.pull(peer, Move { from, to, bytes }, mail.sequence, arrival)
+            .1
+    }
+
+    /// Copies from a lent buffer. Returns the batch, and the value that our `pulled` flag will reach.
+    pub(super) fn pull_loan(
+        &mut self,
+        peer: PeerId,
+        copy: Move,
+        sequence: u64,
+        arrival: u64,
+    ) -> (BatchId, u64) {
+        self.peer(peer).pulled += 1;
+        let flag = Flag {
+            address: self.peer(peer).inbox.address() + PULLED_FLAG,
+            value: self.peer(peer).pulled,
+        };
+        let arrivals = self.arrivals;
+        let (batch, id) = self.pull(peer, copy, sequence, arrival);
+        batch.pull.raise(flag);
+        batch.borrowed_at.get_or_insert(arrivals);
+        (id, flag.value)
+    }
+
+    fn pull(
+        &mut self,
+        peer: PeerId,
+        copy: Move,
+        sequence: u64,
+        arrival: u64,
+    ) -> (&mut Batch, BatchId) {
+        if self
+            .timeline
+            .batch()
+            .borrowed_at
+            .is_some_and(|borrowed_at| arrival > borrowed_at)
+        {
+            self.timeline.flush();
+        }
+        self.count_sharers();
+        let is_far = self.is_on_another_gpu(peer);
+        let inbox = &self.peers[peer.0].inbox;
+        let (batch, id) = self.timeline.batch_for(Access::write(copy.to, copy.bytes));
+        batch.leaves_gpu |= is_far || inbox.mapping.as_ref().is_some_and(Mapping::is_staged);
+        batch.pull.wait_for(Flag {
+            address: inbox.address() + PUSHED_FLAG,
+            value: sequence,
+        });
+        batch.pull.copy(copy);
+        (batch, id)
+    }
+}

@@ -1,0 +1,199 @@
+//! A send or a receive, from its call to its outcome.
+
+use onstream_node::host_bytes::HostBytes;
+use onstream_node::record::{Label, Loan, Mail, OpId};
+
+use super::peer::PeerId;
+use crate::device::DeviceMemory;
+use crate::timeline::BatchId;
+
+#[derive(Debug)]
+pub enum Buffer {
+    Host(HostBytes),
+    /// Never empty.
+    Device {
+        memory: DeviceMemory,
+        len: usize,
+    },
+}
+
+impl Buffer {
+    pub const EMPTY: Self = Self::Host(HostBytes::EMPTY);
+
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Host(bytes) => bytes.size(),
+            Self::Device { len, .. } => *len,
+        }
+    }
+
+    pub(super) fn device_memory(&self) -> Option<DeviceMemory> {
+        match self {
+            Self::Host(_) => None,
+            Self::Device { memory, .. } => Some(*memory),
+        }
+    }
+}
+
+/// What a probe or a status shows of a message.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Envelope {
+    pub label: Label,
+    pub bytes: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Done,
+    /// The message was longer than the buffer, which got its start.
+    Truncated,
+    Cancelled,
+    /// The GPU had a fault before the data could be copied.
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Outcome {
+    /// Its size is what was transferred.
+    pub envelope: Envelope,
+    pub delivery: Delivery,
+}
+
+/// A message that has arrived, and whose data has not reached a buffer yet.
+#[derive(Debug)]
+pub struct Message {
+    pub peer: PeerId,
+    /// How many records had arrived, counting this one.
+    pub arrival: u64,
+    pub payload: Payload,
+}
+
+#[derive(Debug)]
+pub enum Payload {
+    Bytes(Vec<u8>),
+    Mail(Mail),
+    Offer {
+        send: OpId,
+        bytes: usize,
+        loan: Loan,
+    },
+}
+
+impl Payload {
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Mail(mail) => mail.extent.len,
+            Self::Offer { bytes, .. } => *bytes,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum State {
+    /// A send whose envelope has not gone out.
+    Queued { synchronous: bool },
+    /// A send that waits to be matched.
+    Offered,
+    /// A send that has been asked for in pieces.
+    Streaming { receive: OpId, to_device: bool },
+    /// A receive that waits to be matched.
+    Posted,
+    /// A receive with its message, which has not begun to move.
+    Matched(Message),
+    /// A receive that waits for pieces.
+    Collecting,
+    /// Needs nothing more from any host but ours.
+    Issued,
+}
+
+#[derive(Debug)]
+pub struct Operation {
+    pub buffer: Buffer,
+    pub state: State,
+    pub outcome: Outcome,
+    /// The bytes that have been issued.
+    pub moved: usize,
+    /// The last batch that it depends on.
+    pub batch: BatchId,
+    /// Mail that our host has yet to copy for it.
+    pub fetches: usize,
+}
+
+impl Operation {
+    pub fn new(buffer: Buffer, state: State, label: Label) -> Self {
+        let outcome = Outcome {
+            envelope: Envelope {
+                label,
+                bytes: buffer.size(),
+            },
+            delivery: Delivery::Done,
+        };
+        Self {
+            buffer,
+            state,
+            outcome,
+            moved: 0,
+            batch: BatchId::default(),
+            fetches: 0,
+        }
+    }
+
+    pub fn remaining(&self) -> usize {
+        self.outcome.envelope.bytes - self.moved
+    }
+
+    /// Counts up to `bytes` more as issued, and returns their offset and length in the buffer.
+    pub fn advance(&mut self, bytes: usize) -> (usize, usize) {
+        let piece = (self.moved, bytes.min(self.remaining()));
+        self.moved += piece.1;
+        if self.remaining() == 0 {
+            self.state = State::Issued;
+        }
+        piece
+    }
+
+    pub fn is_issued(&self) -> bool {
+        matches!(self.state, State::Issued) && self.fetches == 0
+    }
+}
+
+/// Operations by the ids that travel in records.
+#[derive(Default)]
+pub struct Operations(slab::Slab<Operation>);
+
+impl Operations {
+    pub fn insert(&mut self, operation: Operation) -> OpId {
+        OpId(
+            u32::try_from(self.0.insert(operation))
+                .expect("memory runs out long before the ids do"),
+        )
+    }
+
+    pub fn remove(&mut self, id: OpId) -> Operation {
+        self.0.remove(id.0 as usize)
+    }
+
+    pub fn messages_mut(&mut self) -> impl Iterator<Item = &mut Message> {
+        self.0
+            .iter_mut()
+            .filter_map(|(_, operation)| match &mut operation.state {
+                State::Matched(message) => Some(message),
+                _ => None,
+            })
+    }
+}
+
+impl std::ops::Index<OpId> for Operations {
+    type Output = Operation;
+
+    fn index(&self, id: OpId) -> &Operation {
+        &self.0[id.0 as usize]
+    }
+}
+
+impl std::ops::IndexMut<OpId> for Operations {
+    fn index_mut(&mut self, id: OpId) -> &mut Operation {
+        &mut self.0[id.0 as usize]
+    }
+}

@@ -1,0 +1,121 @@
+//! All that this rank keeps for one rank that it talks to, which may be itself.
+
+use std::collections::VecDeque;
+
+use onstream_node::desk::Desk;
+use onstream_node::memory::Slot;
+use onstream_node::record::{ExportId, OpId, Record};
+use onstream_node::ring::Writer;
+use rustc_hash::FxHashMap;
+
+use super::mailbox::{Inbox, Mapping, Outbox};
+
+/// Inline messages may weigh this much before they are received. After that they become offers,
+/// which keeps a sender that runs far ahead from filling the receiver's memory.
+const INLINE_WINDOW: usize = 16 << 20;
+
+pub fn inline_weight(bytes: usize) -> usize {
+    bytes + 256
+}
+
+/// An index into the engine's list of peers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PeerId(pub usize);
+
+pub struct Peer {
+    pub slot: Slot,
+    pub desk: &'static Desk,
+    writer: Writer,
+    /// Records for which the ring had no room.
+    backlog: VecDeque<(Record, Vec<u8>)>,
+    must_wake: bool,
+    inline_spent: usize,
+    inline_credit: usize,
+    /// The weight of its inline messages that we have received.
+    pub inline_earned: usize,
+
+    pub outbox: Outbox,
+    /// Sends that wait, in order, for the answer to a request for a mailbox.
+    pub queued: VecDeque<OpId>,
+    /// The value of its `pushed` flag once all that we promised is done.
+    pub pushed: u64,
+
+    pub inbox: Inbox,
+    /// Receives that have met its mail, and that nobody has waited for yet.
+    pub matched: VecDeque<OpId>,
+    /// The value of our `pulled` flag once all that we promised is done.
+    pub pulled: u64,
+
+    /// Its allocations, which it lends us buffers from.
+    pub imports: FxHashMap<ExportId, Mapping>,
+    /// Our memory that it has yet to confirm unmapped.
+    pub revocations: usize,
+}
+
+impl Peer {
+    pub fn new(slot: Slot, desk: &'static Desk, writer: Writer) -> Self {
+        Self {
+            slot,
+            desk,
+            writer,
+            backlog: VecDeque::new(),
+            must_wake: false,
+            inline_spent: 0,
+            inline_credit: 0,
+            inline_earned: 0,
+            outbox: Outbox::Unasked,
+            queued: VecDeque::new(),
+            pushed: 0,
+            inbox: Inbox::default(),
+            matched: VecDeque::new(),
+            pulled: 0,
+            imports: FxHashMap::default(),
+            revocations: 0,
+        }
+    }
+
+    /// Adds a record for the next [`Self::publish`].
+    pub fn post(&mut self, record: Record, payload: &[u8]) {
+        self.must_wake |= record.is_urgent();
+        if !self.backlog.is_empty() || !self.writer.push(record, payload) {
+            self.backlog.push_back((record, payload.to_vec()));
+        }
+    }
+
+    pub fn has_room(&mut self, payload: usize) -> bool {
+        self.backlog.is_empty() && self.writer.has_room(payload)
+    }
+
+    pub fn has_backlog(&self) -> bool {
+        !self.backlog.is_empty()
+    }
+
+    /// Returns whether any of the backlog went out.
+    pub fn publish(&mut self) -> bool {
+        let waiting = self.backlog.len();
+        while self
+            .backlog
+            .front()
+            .is_some_and(|(record, payload)| self.writer.push(*record, payload))
+        {
+            self.backlog.pop_front();
+        }
+        self.writer.publish();
+        if std::mem::take(&mut self.must_wake) || waiting > 0 {
+            self.desk.wake();
+        }
+        self.backlog.len() < waiting
+    }
+
+    pub fn spend_inline_credit(&mut self, bytes: usize) -> bool {
+        let spent = self.inline_spent + inline_weight(bytes);
+        if spent > self.inline_credit + INLINE_WINDOW {
+            self.inline_credit = self.writer.credit();
+        }
+        let fits = spent <= self.inline_credit + INLINE_WINDOW;
+        if fits {
+            self.inline_spent = spent;
+        }
+        fits
+    }
+}

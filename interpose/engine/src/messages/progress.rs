@@ -1,0 +1,173 @@
+//! Reading the rings and moving every operation along, on the program's thread or the helper's.
+
+use std::time::Duration;
+
+use onstream_node::record::Record;
+
+use super::Engine;
+use super::mailbox::Outbox;
+use super::operation::Payload;
+use super::peer::PeerId;
+
+/// How long an open batch may wait for more operations before the helper launches it.
+const BATCH_PATIENCE: Duration = Duration::from_micros(20);
+/// Keeps a flood from one peer from starving the others, or the caller.
+const RECORDS_PER_TURN: usize = 512;
+
+/// What the helper thread found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Assist {
+    /// It did something that the program had left.
+    Helped,
+    /// The program is making progress, or something is under way that needs no help now.
+    Watching,
+    Quiet,
+}
+
+impl Engine {
+    /// Makes all the progress that needs no waiting. Returns whether there was any.
+    pub fn progress(&mut self) -> bool {
+        self.attended = true;
+        self.turn()
+    }
+
+    fn turn(&mut self) -> bool {
+        let Some(seat) = self.seat else { return false };
+        // The peers work on our envelopes while we work on theirs.
+        let mut moved = self.publish();
+        let desk = seat.memory.desk(seat.slot);
+        let callers = desk.caller_count();
+        if std::mem::replace(&mut self.callers_seen, callers) != callers {
+            for slot in seat.memory.slots().filter(|&slot| desk.has_caller(slot)) {
+                self.peer_id(slot);
+            }
+        }
+        for peer in self.all_peers() {
+            moved |= self.read_records(peer);
+        }
+        moved |= self.answer_offers() | self.stream_pieces() | self.finish_fetches();
+        for peer in self.all_peers() {
+            self.release_space(peer);
+        }
+        moved | self.publish()
+    }
+
+    /// Returns whether any backlog went out.
+    pub(super) fn publish(&mut self) -> bool {
+        self.peers
+            .iter_mut()
+            .fold(false, |moved, peer| peer.publish() | moved)
+    }
+
+    fn read_records(&mut self, peer: PeerId) -> bool {
+        let mut reader = self.readers[peer.0].take().expect("reading does not nest");
+        let before = self.arrivals;
+        for _ in 0..RECORDS_PER_TURN {
+            let Some((record, payload)) = reader
+                .pop()
+                .expect("another rank has overwritten shared memory")
+            else {
+                break;
+            };
+            self.arrivals += 1;
+            self.on_record(peer, record, payload);
+        }
+        reader.set_credit(self.peer(peer).inline_earned);
+        self.readers[peer.0] = Some(reader);
+        self.arrivals != before
+    }
+
+    fn on_record(&mut self, peer: PeerId, record: Record, payload: &[u8]) {
+        let handle = || {
+            payload
+                .try_into()
+                .expect("the record carries an IPC handle")
+        };
+        match record {
+            Record::Inline { label } => self.on_inline(peer, label, payload),
+            Record::Mailed { label, mail } => self.on_message(peer, label, Payload::Mail(mail)),
+            Record::Offer {
+                label,
+                send,
+                bytes,
+                loan,
+            } => self.on_message(peer, label, Payload::Offer { send, bytes, loan }),
+            Record::Pulling { send, sequence } => self.on_pulling(peer, send, sequence),
+            Record::Clear {
+                to_device,
+                send,
+                receive,
+                bytes,
+            } => self.on_clear(peer, send, receive, bytes, to_device),
+            Record::InlinePiece { receive } => self.deliver(receive, payload),
+            Record::MailedPiece { receive, mail } => {
+                self.collect(receive, peer, mail, self.arrivals);
+                self.timeline.flush();
+            }
+            Record::Release { extent } => self.peer(peer).outbox.release(extent),
+            Record::WantMailbox { staged } => self.on_want_mailbox(peer, staged),
+            Record::DeviceMailbox { bytes } => self.on_device_mailbox(peer, bytes, handle()),
+            Record::StagedMailbox => self.on_staged_mailbox(peer),
+            Record::NoMailbox => self.set_outbox(peer, Outbox::Absent),
+            Record::RevokeMailbox => self.on_revoke_mailbox(peer),
+            Record::Export { export } => self.on_export(peer, export, handle()),
+            Record::Revoke { export } => self.on_revoke(peer, export),
+            Record::MailboxRevoked | Record::Revoked { .. } => self.peer(peer).revocations -= 1,
+        }
+    }
+
+    pub(super) fn release_space(&mut self, peer: PeerId) {
+        let peer = &mut self.peers[peer.0];
+        if peer.inbox.holds_pieces() {
+            self.timeline.poll();
+        }
+        while let Some(extent) = peer.inbox.take_freed(self.timeline.finished()) {
+            peer.post(Record::Release { extent }, &[]);
+        }
+    }
+
+    /// One turn of the helper thread, which keeps our promises whatever the program is doing.
+    pub fn assist(&mut self) -> Assist {
+        let attended = std::mem::take(&mut self.attended);
+        let mut helped = false;
+        // Also how a fault is found when the program waits for something else.
+        self.timeline.poll_oldest();
+        if !attended {
+            self.timeline.poll();
+            helped = self.turn();
+        }
+        if self
+            .timeline
+            .batch()
+            .opened()
+            .is_some_and(|opened| helped || (!self.in_wait && opened.elapsed() > BATCH_PATIENCE))
+        {
+            self.flush();
+            helped = true;
+        }
+        match (helped, attended || !self.is_quiet()) {
+            (true, _) => Assist::Helped,
+            (false, true) => Assist::Watching,
+            (false, false) => Assist::Quiet,
+        }
+    }
+
+    /// Whether the helper may sleep until a peer wakes it.
+    pub fn is_quiet(&self) -> bool {
+        self.timeline.batch().opened().is_none()
+            && self.timeline.batches_in_flight() == 0
+            && self.unanswered.is_empty()
+            && self.streaming.is_empty()
+            && self.fetches.is_empty()
+            && self
+                .peers
+                .iter()
+                .all(|peer| !peer.has_backlog() && !peer.inbox.holds_any())
+    }
+
+    /// Launches the open batch, and lets the peers see every record.
+    pub fn flush(&mut self) {
+        self.publish();
+        self.timeline.flush();
+    }
+}

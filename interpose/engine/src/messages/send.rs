@@ -1,0 +1,163 @@
+//! A send's way out: choosing its path, and answering the receiver.
+
+use onstream_node::memory::Slot;
+use onstream_node::record::{Label, OpId, Record};
+use onstream_node::ring::MAX_PAYLOAD;
+
+use super::Engine;
+use super::mailbox::Zone;
+use super::operation::{Buffer, Delivery, Operation, State};
+use super::peer::PeerId;
+
+/// From this size on, a second copy costs more than the handshake of a loan.
+const LOAN_BYTES: usize = 1 << 20;
+
+impl Engine {
+    /// Starts a send. A `synchronous` one is not over before it has been matched.
+    pub fn send(&mut self, to: Slot, label: Label, buffer: Buffer, synchronous: bool) -> OpId {
+        let peer = self.peer_id(to);
+        let from_host = matches!(buffer, Buffer::Host(_));
+        let id =
+            self.operations
+                .insert(Operation::new(buffer, State::Queued { synchronous }, label));
+        self.peer(peer).queued.push_back(id);
+        self.announce_queued(peer);
+        // Envelopes of device messages go out together, as their batch does.
+        if from_host || self.timeline.batch().opened().is_none() {
+            self.peer(peer).publish();
+        }
+        id
+    }
+
+    pub(super) fn announce_queued(&mut self, peer: PeerId) {
+        while let Some(&id) = self.peer(peer).queued.front() {
+            if self.kernel_address(id).is_some() && self.awaits_outbox(peer) {
+                return;
+            }
+            self.peer(peer).queued.pop_front();
+            self.announce(peer, id);
+        }
+    }
+
+    fn announce(&mut self, peer: PeerId, id: OpId) {
+        let operation = &self.operations[id];
+        let State::Queued { synchronous } = operation.state else {
+            unreachable!("only queued sends are announced")
+        };
+        let (label, bytes) = (operation.outcome.envelope.label, operation.buffer.size());
+        let mailable = self
+            .kernel_address(id)
+            .and_then(|_| self.largest_mail(peer, Zone::Messages));
+
+        let loan = mailable
+            .filter(|&largest| bytes >= LOAN_BYTES || bytes > largest)
+            .and_then(|_| self.lend(peer, id));
+        if loan.is_none() && !synchronous {
+            if mailable.is_some_and(|largest| bytes <= largest)
+                && let Some(mail) = self.mail(peer, id, Zone::Messages, bytes)
+            {
+                return self.peer(peer).post(Record::Mailed { label, mail }, &[]);
+            }
+            if mailable.is_none()
+                && bytes <= MAX_PAYLOAD
+                && self.peer(peer).spend_inline_credit(bytes)
+            {
+                return self.post_inline(peer, id, Record::Inline { label });
+            }
+        }
+        self.operations[id].state = State::Offered;
+        self.peer(peer).post(
+            Record::Offer {
+                label,
+                send: id,
+                bytes,
+                loan: loan.unwrap_or_default(),
+            },
+            &[],
+        );
+    }
+
+    /// Posts a record with as many of the send's next bytes as one holds.
+    fn post_inline(&mut self, peer: PeerId, id: OpId, record: Record) {
+        let (offset, len) = self.operations[id].advance(MAX_PAYLOAD);
+        match &self.operations[id].buffer {
+            Buffer::Host(bytes) => {
+                self.peers[peer.0].post(record, &bytes.read()[offset..offset + len])
+            }
+            &Buffer::Device { memory, .. } => {
+                let mut bounce = std::mem::take(&mut self.bounce);
+                bounce.resize(len, 0);
+                if self.read_device(
+                    memory.context,
+                    (memory.address + offset).into(),
+                    &mut bounce,
+                ) {
+                    self.peer(peer).post(record, &bounce);
+                } else {
+                    self.operations[id].outcome.delivery = Delivery::Failed;
+                }
+                self.bounce = bounce;
+            }
+        }
+    }
+
+    pub(super) fn on_clear(
+        &mut self,
+        peer: PeerId,
+        send: OpId,
+        receive: OpId,
+        bytes: usize,
+        to_device: bool,
+    ) {
+        let operation = &mut self.operations[send];
+        operation.outcome.envelope.bytes = bytes.min(operation.buffer.size());
+        if bytes == 0 {
+            operation.state = State::Issued;
+        } else {
+            operation.state = State::Streaming { receive, to_device };
+            self.streaming.push((peer, send));
+        }
+    }
+
+    /// Sends the pieces for which there is room. Returns whether there were any.
+    pub(super) fn stream_pieces(&mut self) -> bool {
+        let mut streaming = std::mem::take(&mut self.streaming);
+        let mut sent = false;
+        streaming.retain(|&(peer, id)| {
+            while self.send_piece(peer, id) {
+                sent = true;
+                // The receiver empties the mailbox or ring while we fill it.
+                self.timeline.flush();
+                self.peer(peer).publish();
+            }
+            !self.operations[id].is_issued()
+        });
+        self.streaming = streaming;
+        sent
+    }
+
+    fn send_piece(&mut self, peer: PeerId, id: OpId) -> bool {
+        let State::Streaming { receive, to_device } = self.operations[id].state else {
+            return false;
+        };
+        let remaining = self.operations[id].remaining();
+        // Mail to a host pays only once it saves many small copies.
+        let worth_mailing = to_device || remaining > 4 * MAX_PAYLOAD;
+        let largest = self
+            .kernel_address(id)
+            .filter(|_| worth_mailing)
+            .and_then(|_| self.largest_mail(peer, Zone::Pieces));
+        if let Some(largest) = largest {
+            let Some(mail) = self.mail(peer, id, Zone::Pieces, remaining.min(largest)) else {
+                return false;
+            };
+            self.peer(peer)
+                .post(Record::MailedPiece { receive, mail }, &[]);
+        } else if self.peer(peer).has_room(remaining.min(MAX_PAYLOAD)) {
+            self.post_inline(peer, id, Record::InlinePiece { receive });
+        } else {
+            return false;
+        }
+        true
+    }
+}

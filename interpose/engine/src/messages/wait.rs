@@ -1,0 +1,145 @@
+//! Waiting and testing. Each call does one step and never blocks, so the caller can drop its lock.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use onstream_node::record::OpId;
+
+use super::Engine;
+use super::operation::{Outcome, State};
+use crate::timeline::BatchId;
+
+/// Launching our pushes before the peer's envelopes have come costs a second launch. That is worth
+/// it soon if the GPU has run dry, and only much later if it has work.
+const PATIENCE_OF_IDLE_GPU: Duration = Duration::from_micros(5);
+const PATIENCE_OF_BUSY_GPU: Duration = Duration::from_micros(50);
+
+/// How far one wait for several operations has got.
+#[derive(Default)]
+pub struct Waiting {
+    issued: usize,
+    last_batch: BatchId,
+    /// Some buffer is one that the host could look at.
+    is_visible: bool,
+    returns_early: Option<bool>,
+}
+
+impl Engine {
+    /// True once a wait for `operations` may return. Their stream work may then be a debt.
+    pub fn wait_step(&mut self, operations: &[OpId], waiting: &mut Waiting) -> bool {
+        self.progress();
+        self.in_wait = !self.may_end_wait(operations, waiting);
+        !self.in_wait
+    }
+
+    fn may_end_wait(&mut self, operations: &[OpId], waiting: &mut Waiting) -> bool {
+        while let Some(&id) = operations.get(waiting.issued) {
+            self.start_mail_of(id);
+            let operation = &self.operations[id];
+            if !operation.is_issued() {
+                self.flush_when_impatient();
+                return false;
+            }
+            waiting.issued += 1;
+            waiting.last_batch = waiting.last_batch.max(operation.batch);
+            waiting.is_visible |= operation
+                .buffer
+                .device_memory()
+                .is_some_and(|memory| memory.managed);
+        }
+        if waiting.last_batch <= self.timeline.finished() {
+            return true;
+        }
+        let may_return_early = !waiting.is_visible
+            && *waiting
+                .returns_early
+                .get_or_insert_with(|| self.timeline.may_return_early());
+        if !may_return_early || !self.timeline.is_following() {
+            return self.timeline.has_finished(waiting.last_batch);
+        }
+        // The batch stays open until the next launch, so that consecutive calls share it.
+        self.timeline.return_early();
+        !self.is_too_far_ahead()
+    }
+
+    /// For a caller that waits for a peer's host. That host may be waiting for our batch.
+    pub fn flush_when_impatient(&mut self) {
+        let patience = if self.timeline.batches_in_flight() > 1 {
+            PATIENCE_OF_BUSY_GPU
+        } else {
+            PATIENCE_OF_IDLE_GPU
+        };
+        if self
+            .timeline
+            .batch()
+            .opened()
+            .is_some_and(|opened| opened.elapsed() > patience)
+        {
+            self.flush();
+        }
+    }
+
+    fn is_too_far_ahead(&mut self) -> bool {
+        let mut too_far = self.timeline.is_too_far_ahead();
+        for peer in self.all_peers() {
+            while let Some(batch) = self.peer(peer).inbox.overdue() {
+                if !self.timeline.has_finished(batch) {
+                    too_far = true;
+                    break;
+                }
+                self.release_space(peer);
+            }
+        }
+        if too_far {
+            self.flush();
+        }
+        too_far
+    }
+
+    /// Moves `operations` towards being really complete, which [`Self::is_complete`] then shows.
+    pub fn test_step(&mut self, operations: &[OpId]) {
+        self.progress();
+        let Some(seat) = self.seat else { return };
+        for &id in operations {
+            if let State::Matched(message) = &self.operations[id].state {
+                let watches = &seat.memory.desk(seat.slot).watches_arrivals;
+                if !watches.load(Ordering::Relaxed) {
+                    watches.store(true, Ordering::Relaxed);
+                }
+                self.start_arrived_mail_from(message.peer);
+            }
+        }
+        self.flush();
+        self.timeline.poll();
+    }
+
+    /// Completes an operation whose request was freed, if no peer's host is in the way. The program
+    /// may infer from any reply that it is over, and we would not hear of that.
+    pub fn complete_abandoned(&mut self, id: OpId) -> bool {
+        self.start_mail_of(id);
+        if self.operations[id].batch > self.timeline.finished() {
+            self.settle();
+            self.finish_fetches();
+        }
+        self.is_complete(id)
+    }
+
+    fn start_mail_of(&mut self, id: OpId) {
+        if let State::Matched(message) = &self.operations[id].state {
+            self.start_mail_from(message.peer);
+        }
+    }
+
+    pub fn is_complete(&self, id: OpId) -> bool {
+        self.operations[id].is_issued() && self.operations[id].batch <= self.timeline.finished()
+    }
+
+    pub fn outcome(&self, id: OpId) -> Outcome {
+        self.operations[id].outcome
+    }
+
+    /// Forgets an operation that has been waited for.
+    pub fn finish(&mut self, id: OpId) -> Outcome {
+        self.operations.remove(id).outcome
+    }
+}

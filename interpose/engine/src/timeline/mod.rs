@@ -1,0 +1,255 @@
+//! The order of all GPU work in this process: the program's, and our batches.
+//!
+//! A *debt* is a point on a stream that later work must follow: a sync that we skipped, or a batch.
+//! Each batch follows every debt and then replaces them, so batches run one at a time, in order.
+
+mod batch;
+mod debts;
+mod exposure;
+mod program;
+mod streams;
+
+use std::collections::VecDeque;
+
+pub(crate) use batch::{Access, Batch, BatchId};
+pub use exposure::Exposure;
+pub use program::{Caller, RealSync, SyncTarget, Thread};
+pub use streams::Reach;
+
+use onstream_node::memory::Region;
+
+use crate::counters::Counters;
+use crate::device::{Context, Device, Event, Fault, Gpu, Rows, Stream};
+use crate::kernel::Plan;
+use batch::Manner;
+use debts::Debts;
+use program::Habits;
+use streams::Streams;
+
+/// The host runs at most this many batches ahead of the GPU.
+const MAX_IN_FLIGHT: u64 = 32;
+
+pub struct Timeline {
+    pub exposure: Exposure,
+    pub counters: Counters,
+    pub(crate) device: Box<dyn Device>,
+    gpu: Option<Gpu>,
+    /// Ranks of this job on our GPU, counting this one.
+    sharers: u32,
+    streams: Streams,
+    habits: Habits,
+    debts: Debts,
+    /// The stream that the program synced last: a batch there needs no event.
+    favourite: Stream,
+    batch: Batch,
+    plan: Box<Plan>,
+    launched: u64,
+    /// The ends of the last batches, which may not have finished.
+    in_flight: VecDeque<Event>,
+    fault: Option<Fault>,
+    /// A fault has swallowed data that a peer waits for.
+    loss: Option<Fault>,
+}
+
+impl Timeline {
+    pub fn new(device: Box<dyn Device>, exposure: Exposure) -> Self {
+        Self {
+            exposure,
+            counters: Counters::default(),
+            device,
+            gpu: None,
+            sharers: 1,
+            streams: Streams::default(),
+            habits: Habits::default(),
+            debts: Debts::default(),
+            favourite: Stream::LEGACY,
+            batch: Batch::default(),
+            plan: Box::default(),
+            launched: 0,
+            in_flight: VecDeque::new(),
+            fault: None,
+            loss: None,
+        }
+    }
+
+    pub fn gpu(&self) -> Option<&Gpu> {
+        self.gpu.as_ref()
+    }
+
+    /// Returns the GPU's id. Our kernel gives up spinning when the first word of the page is set.
+    pub(crate) fn open(&mut self, context: Context, failure_page: Region) -> Option<u64> {
+        let mut gpu = self.attempt(|timeline| timeline.device.open(context))?;
+        let flag = gpu
+            .has_kernel
+            .then(|| self.device.pin(failure_page))
+            .flatten();
+        self.plan.job_failed = flag.unwrap_or_default();
+        gpu.has_kernel = flag.is_some();
+        self.gpu = Some(gpu);
+        Some(gpu.id)
+    }
+
+    pub(crate) fn close(&mut self, failure_page: Region) {
+        self.settle();
+        if let Some(gpu) = self.gpu.take() {
+            if gpu.has_kernel {
+                self.device.unpin(failure_page);
+            }
+            self.device.close();
+        }
+        self.fault = None;
+    }
+
+    pub(crate) fn set_sharers(&mut self, sharers: u32) {
+        self.sharers = sharers.max(1);
+    }
+
+    pub(crate) fn is_time_sliced(&self) -> bool {
+        self.sharers > 1 && self.gpu.is_some_and(|gpu| !gpu.side_by_side)
+    }
+
+    /// The cause, once, if peers will never get something that we promised them.
+    pub fn take_loss(&mut self) -> Option<Fault> {
+        self.loss.take()
+    }
+
+    /// Runs device calls. After a fault, all our GPU work counts as over, and no more is tried.
+    fn attempt<T>(&mut self, calls: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Option<T> {
+        let fault = match self.fault.map_or_else(|| calls(self), Err) {
+            Ok(value) => return Some(value),
+            Err(fault) => fault,
+        };
+        if !self.in_flight.is_empty() || self.batch.opened().is_some() {
+            self.loss = Some(fault);
+        }
+        self.fault = Some(fault);
+        self.launched += u64::from(self.batch.opened().is_some());
+        self.batch.clear();
+        self.clear_debts();
+        None
+    }
+
+    /// Copies device memory that no unfinished work writes.
+    pub(crate) fn download(&mut self, from: impl Into<Rows>, to: &mut [u8]) -> bool {
+        self.copy(|device| device.download(from.into(), to))
+    }
+
+    /// Copies to device memory that no unfinished work uses.
+    pub(crate) fn upload(&mut self, from: &[u8], to: impl Into<Rows>) -> bool {
+        self.copy(|device| device.upload(from, to.into()))
+    }
+
+    fn copy(&mut self, call: impl FnOnce(&mut dyn Device) -> Result<(), Fault>) -> bool {
+        let copied = self
+            .attempt(|timeline| call(&mut *timeline.device))
+            .is_some();
+        if !copied {
+            self.loss = self.fault;
+        }
+        copied
+    }
+
+    /// The batch to add one operation to, and its id.
+    pub(crate) fn batch_for(&mut self, access: Access) -> (&mut Batch, BatchId) {
+        if !self.batch.admits(&access) {
+            self.flush();
+        }
+        self.batch.admit(access);
+        (&mut self.batch, BatchId(self.launched + 1))
+    }
+
+    pub(crate) fn batch(&self) -> &Batch {
+        &self.batch
+    }
+
+    /// The program now believes that everything promised so far is over.
+    pub(crate) fn return_early(&mut self) {
+        self.batch.seal();
+        self.debts.believed = true;
+    }
+
+    /// Launches the open batch.
+    pub(crate) fn flush(&mut self) {
+        if self.batch.opened().is_some() {
+            self.attempt(Self::launch_batch);
+        }
+    }
+
+    fn launch_batch(&mut self) -> Result<(), Fault> {
+        let gpu = self.gpu.expect("only an open GPU is given operations");
+        // On the program's stream a batch is cheapest, but it must not queue behind work that the
+        // program has not waited for: that would lose overlap, and might never end.
+        let on_favourite = self.is_following()
+            && self.favourite != Stream::PER_THREAD
+            && self.streams.is_clear(self.favourite);
+        let lane = if on_favourite {
+            self.favourite
+        } else {
+            gpu.stream
+        };
+        let manner = if self.is_time_sliced() {
+            Manner {
+                spins: false,
+                max_blocks: 2 * gpu.multiprocessors,
+            }
+        } else {
+            // Spinning blocks must all be resident, and leave half the GPU to the kernels they wait for.
+            Manner {
+                spins: true,
+                max_blocks: (gpu.multiprocessors / (2 * self.sharers)).max(1),
+            }
+        };
+        self.order_after_debts(lane)?;
+        self.batch
+            .enqueue(&mut *self.device, &mut self.plan, lane, manner)?;
+        let end = self.device.mark(lane)?;
+        self.replace_debts_with_batch(lane, end);
+        self.in_flight.push_back(end);
+        self.launched += 1;
+        self.counters.batches += 1;
+        self.batch.clear();
+        Ok(())
+    }
+
+    /// The last batch that is known to be over.
+    pub(crate) fn finished(&self) -> BatchId {
+        BatchId(self.launched - self.in_flight.len() as u64)
+    }
+
+    pub(crate) fn batches_in_flight(&self) -> usize {
+        self.in_flight.len()
+    }
+
+    /// Launches the batch if need be, and asks the GPU whether it is over. Never waits.
+    pub(crate) fn has_finished(&mut self, batch: BatchId) -> bool {
+        if batch.0 > self.launched {
+            self.flush();
+        }
+        let Some(index) = batch.0.checked_sub(self.finished().0 + 1) else {
+            return true;
+        };
+        let index = usize::try_from(index).expect("the batch is in flight");
+        if self.attempt(|timeline| timeline.device.has_passed(timeline.in_flight[index]))
+            == Some(true)
+        {
+            self.retire_batches(index + 1);
+        }
+        batch <= self.finished()
+    }
+
+    /// Finds out how far the GPU has got.
+    pub(crate) fn poll(&mut self) {
+        while self.poll_oldest() {}
+    }
+
+    /// Returns whether one more batch was found to be over.
+    pub(crate) fn poll_oldest(&mut self) -> bool {
+        !self.in_flight.is_empty() && self.has_finished(BatchId(self.finished().0 + 1))
+    }
+
+    /// Once at the limit, waits for half of the batches, so that most steps cost no query.
+    pub(crate) fn is_too_far_ahead(&mut self) -> bool {
+        self.launched - self.finished().0 >= MAX_IN_FLIGHT
+            && !self.has_finished(BatchId(self.launched - MAX_IN_FLIGHT / 2))
+    }
+}

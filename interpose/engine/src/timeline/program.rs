@@ -1,0 +1,396 @@
+//! What the program tells us through the driver hooks, and the keep rule.
+
+use super::Timeline;
+use super::streams::{Position, Reach, Streams};
+use crate::counters::Kept;
+use crate::device::{Context, Event, Fault, Stream};
+
+const PROBES_PER_WAIT: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Thread(pub usize);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Caller {
+    pub thread: Thread,
+    pub context: Context,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum SyncTarget {
+    Stream(Stream),
+    Event(Event),
+    Context,
+}
+
+/// What a real wait for a [`SyncTarget`] will have proved once it returns.
+#[derive(Clone, Copy, Debug)]
+pub struct RealSync {
+    target: SyncTarget,
+    serial: u64,
+}
+
+#[derive(Default)]
+pub struct Habits {
+    thread: Option<Thread>,
+    /// Where the program submits work. `None` also if our hooks are not in effect.
+    context: Option<Context>,
+    concurrent: bool,
+    captures: Vec<Stream>,
+    /// `Some` once there are device messages: whether the last one's mode allows skipping.
+    skips: Option<bool>,
+    /// A stream was destroyed with work on it.
+    orphaned_work: bool,
+    /// The default streams that had a "synchronous" call while we were not following.
+    unfollowed_implied: Vec<Stream>,
+}
+
+impl Timeline {
+    /// Whether we know the order of the program's work, which debts depend on.
+    pub(crate) fn is_following(&self) -> bool {
+        self.habits.context.is_some() && !self.habits.concurrent && self.habits.captures.is_empty()
+    }
+
+    /// The context whose end we must prepare for.
+    pub fn context(&self) -> Option<Context> {
+        self.gpu.map(|gpu| gpu.context).or(self.habits.context)
+    }
+
+    /// Whether our driver hooks are known to be in effect.
+    pub(crate) fn sees_program(&self) -> bool {
+        self.habits.context.is_some()
+    }
+
+    /// The one context that the program has submitted work to.
+    pub(crate) fn program_context(&self) -> Option<Context> {
+        self.habits.context.filter(|_| !self.habits.concurrent)
+    }
+
+    fn become_concurrent(&mut self) {
+        self.settle();
+        self.stop_following();
+        self.habits.concurrent = true;
+    }
+
+    fn stop_following(&mut self) {
+        for stream in [Stream::LEGACY, Stream::PER_THREAD] {
+            if self.is_following() && self.streams.has_implied_sync(stream) {
+                self.note_unfollowed_implied(stream);
+            }
+        }
+    }
+
+    pub fn see_thread(&mut self, thread: Thread) {
+        if *self.habits.thread.get_or_insert(thread) != thread && !self.habits.concurrent {
+            self.become_concurrent();
+        }
+    }
+
+    fn see_context(&mut self, context: Context) {
+        let ours = self.gpu.map_or(context, |gpu| gpu.context);
+        if (*self.habits.context.get_or_insert(context) != context || ours != context)
+            && !self.habits.concurrent
+        {
+            self.become_concurrent();
+        }
+    }
+
+    /// Returns whether we still follow the program, and then the stream is known.
+    fn see(&mut self, caller: Caller, stream: Option<Stream>) -> bool {
+        self.see_thread(caller.thread);
+        // With no current context, a call can still name a stream or an event of one.
+        if caller.context != Context::NONE {
+            self.see_context(caller.context);
+        }
+        if let Some(stream) =
+            stream.filter(|&stream| self.is_following() && !self.streams.knows(stream))
+        {
+            // A handle that the driver does not know either will fail the program's call.
+            let Some((context, blocking)) = self.device.describe(stream) else {
+                return false;
+            };
+            self.see_context(context);
+            self.streams.add(stream, blocking);
+            self.streams.submit(stream, Reach::Anything);
+        }
+        self.is_following()
+    }
+
+    /// Follows a stream from its start, as long as it belongs to the program's one context.
+    pub fn stream_created(&mut self, context: Context, stream: Stream, blocking: bool) {
+        if self.habits.context.is_none_or(|own| own == context) {
+            self.streams.add(stream, blocking);
+        }
+    }
+
+    pub(crate) fn stream_destroyed(&mut self, stream: Stream) {
+        if stream != Stream::LEGACY && stream != Stream::PER_THREAD && self.streams.knows(stream) {
+            self.settle();
+            if self.streams.remove(stream) {
+                self.habits.orphaned_work = true;
+                self.streams.submit(Stream::LEGACY, Reach::Host);
+            }
+        }
+    }
+
+    pub fn event_destroyed(&mut self, event: Event) {
+        self.streams.forget(event);
+    }
+
+    /// The program's context is going away, with its streams and events.
+    pub(crate) fn forget_context(&mut self) {
+        self.streams = Streams::default();
+        self.streams.submit_everywhere();
+        self.habits.context = None;
+        self.habits.skips = None;
+    }
+
+    /// The order rule. Returns whether we follow the work.
+    pub(crate) fn before_work(&mut self, caller: Caller, stream: Stream, reach: Reach) -> bool {
+        self.flush();
+        if !self.see(caller, Some(stream)) {
+            return false;
+        }
+        if self.gpu.is_some() {
+            self.attempt(|timeline| {
+                timeline
+                    .mark_debts()
+                    .and_then(|()| timeline.order_after_debts(stream))
+            });
+        }
+        self.streams.submit(stream, reach);
+        true
+    }
+
+    /// Work that we do not understand may go to any stream.
+    pub(crate) fn before_opaque_work(&mut self) {
+        self.settle();
+        self.streams.submit_everywhere();
+    }
+
+    /// After `before_work`: the program takes that work for synchronous, though it may not be.
+    pub fn imply_sync(&mut self, stream: Stream) {
+        if self.is_following() {
+            self.streams.imply_sync(stream);
+        } else {
+            self.note_unfollowed_implied(stream);
+        }
+    }
+
+    fn note_unfollowed_implied(&mut self, stream: Stream) {
+        if !self.habits.unfollowed_implied.contains(&stream) {
+            self.habits.unfollowed_implied.push(stream);
+        }
+    }
+
+    pub(crate) fn before_event_record(&mut self, caller: Caller, event: Event, stream: Stream) {
+        if self.before_work(caller, stream, Reach::Device) {
+            self.streams.record(event, stream);
+        } else {
+            self.streams.forget(event);
+        }
+    }
+
+    pub fn reach_of_waiting_for(&self, event: Event) -> Reach {
+        let is_harmless = self
+            .streams
+            .position_of(event)
+            .is_some_and(|position| !self.streams.reaches_host(position));
+        if is_harmless {
+            Reach::Device
+        } else {
+            Reach::Host
+        }
+    }
+
+    pub(crate) fn begin_capture(&mut self, stream: Stream) {
+        self.settle();
+        self.stop_following();
+        self.habits.captures.push(stream);
+    }
+
+    pub fn end_capture(&mut self, stream: Stream) {
+        if let Some(index) = self
+            .habits
+            .captures
+            .iter()
+            .position(|&capturing| capturing == stream)
+        {
+            self.habits.captures.swap_remove(index);
+            self.streams.submit_everywhere();
+        }
+    }
+
+    pub fn scan_parameter(&mut self, bytes: &[u8]) {
+        self.exposure.scan(&mut *self.device, bytes);
+    }
+
+    pub fn scan_upload(&mut self, bytes: &[u8]) {
+        self.exposure.scan_upload(&mut *self.device, bytes);
+    }
+
+    pub fn upload_unseen(&mut self) {
+        self.exposure.assume_the_worst(&mut *self.device);
+    }
+
+    /// A device buffer is about to be sent or received, from the program's thread.
+    pub(crate) fn before_device_message(&mut self, skips: bool) {
+        self.habits.skips = Some(skips);
+        for stream in [Stream::LEGACY, Stream::PER_THREAD] {
+            if self.is_following() && self.streams.has_implied_sync(stream) {
+                self.attempt(|timeline| timeline.owe_end_of(stream));
+                self.streams.pass(self.streams.end_of(stream), false);
+            }
+        }
+        // A capture forbids the sync, and any thread may have its own per-thread stream to finish.
+        if !self.habits.unfollowed_implied.is_empty() && self.habits.captures.is_empty() {
+            self.flush();
+            self.attempt(|timeline| {
+                timeline
+                    .habits
+                    .unfollowed_implied
+                    .iter()
+                    .try_for_each(|&stream| timeline.device.finish_stream(stream))
+            });
+            self.habits
+                .unfollowed_implied
+                .retain(|&stream| stream == Stream::PER_THREAD);
+        }
+    }
+
+    /// Whether a wait for plain device memory may return before its data has moved.
+    pub(crate) fn may_return_early(&mut self) -> bool {
+        // Work that is already under way must not be able to learn from the host that the wait is over.
+        self.is_following()
+            && !self.exposure.shares
+            && (self.exposure.reason().is_none() || self.streams.busy().is_none())
+            && !self.has_opaque_work()
+    }
+
+    /// Asks the driver, or streams that the program never syncs would stay under suspicion for good.
+    fn has_opaque_work(&mut self) -> bool {
+        for _ in 0..PROBES_PER_WAIT {
+            match self.streams.opaque() {
+                Some(stream) if self.device.is_idle(stream) => self.streams.note_idle(stream),
+                found => return found.is_some(),
+            }
+        }
+        true
+    }
+
+    /// Turns a sync into a debt if it can.
+    pub(crate) fn skip(&mut self, caller: Caller, target: SyncTarget) -> bool {
+        let stream = if let SyncTarget::Stream(stream) = target {
+            Some(stream)
+        } else {
+            None
+        };
+        let is_followed = self.see(caller, stream);
+        let verdict = self.try_to_skip(is_followed, target);
+        match verdict {
+            Ok(()) => self.counters.skipped += 1,
+            Err(reason) => self.counters.kept[reason as usize] += 1,
+        }
+        self.debts.believed |= verdict.is_ok();
+        verdict.is_ok()
+    }
+
+    /// The keep rule.
+    fn try_to_skip(&mut self, is_followed: bool, target: SyncTarget) -> Result<(), Kept> {
+        match self.habits.skips {
+            None => return Err(Kept::NoDeviceMessages),
+            Some(false) => return Err(Kept::Mode),
+            Some(true) if self.fault.is_some() => return Err(Kept::Fault),
+            Some(true) if !self.habits.captures.is_empty() => return Err(Kept::Capture),
+            Some(true) if !is_followed => return Err(Kept::Concurrency),
+            Some(true) => self.exposure.reason().map_or(Ok(()), Err)?,
+        }
+        match target {
+            SyncTarget::Stream(stream) => self.skip_to(self.streams.end_of(stream), None),
+            SyncTarget::Event(event) => self.skip_to(
+                self.streams
+                    .position_of(event)
+                    .ok_or(Kept::UnknownPosition)?,
+                Some(event),
+            ),
+            SyncTarget::Context if self.habits.orphaned_work => Err(Kept::UnknownPosition),
+            SyncTarget::Context if self.streams.any_reaches_host() => Err(Kept::HostWorkPending),
+            SyncTarget::Context => {
+                while let Some(stream) = self.streams.busy() {
+                    self.owe_or_keep(|timeline| timeline.owe_end_of(stream))?;
+                    self.pass(self.streams.end_of(stream), false);
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn skip_to(&mut self, position: Position, event: Option<Event>) -> Result<(), Kept> {
+        if self.streams.reaches_host(position) {
+            return Err(Kept::HostWorkPending);
+        }
+        if (event.is_some() && self.streams.is_believed(position))
+            || self.streams.is_clear(position.stream)
+        {
+            // It adds nothing to the debts that there are.
+        } else if self.streams.is_end(position) {
+            self.owe_or_keep(|timeline| timeline.owe_end_of(position.stream))?;
+        } else if let (Some(event), Some(gpu), false) = (event, self.gpu, self.is_time_sliced()) {
+            // The program may record its event again, so our own stream takes the position over.
+            self.owe_or_keep(|timeline| {
+                timeline
+                    .device
+                    .wait_event(gpu.stream, event)
+                    .and_then(|()| timeline.owe_end_of(gpu.stream))
+            })?;
+        } else {
+            return Err(Kept::UnknownPosition);
+        }
+        self.pass(position, false);
+        Ok(())
+    }
+
+    fn owe_or_keep(
+        &mut self,
+        calls: impl FnOnce(&mut Self) -> Result<(), Fault>,
+    ) -> Result<(), Kept> {
+        self.attempt(calls).ok_or(Kept::Fault)
+    }
+
+    fn pass(&mut self, position: Position, really: bool) {
+        self.streams.pass(position, really);
+        self.favourite = position.stream;
+    }
+
+    pub(crate) fn before_real_sync(&mut self, target: SyncTarget) -> RealSync {
+        self.flush();
+        RealSync {
+            target,
+            serial: self.debts.serial(),
+        }
+    }
+
+    /// The driver has said that the target is complete.
+    pub fn after_real_sync(&mut self, caller: Caller, sync: RealSync) {
+        if !self.see(caller, None) {
+            return;
+        }
+        match sync.target {
+            SyncTarget::Stream(stream) if self.streams.knows(stream) => {
+                self.pass(self.streams.end_of(stream), true);
+                self.paid_through(Some(stream), sync.serial);
+            }
+            SyncTarget::Stream(_) => {}
+            SyncTarget::Event(event) => self
+                .streams
+                .position_of(event)
+                .map_or((), |position| self.pass(position, true)),
+            SyncTarget::Context => {
+                self.favourite = self.streams.busy().unwrap_or(self.favourite);
+                self.streams.finish_all();
+                self.habits.orphaned_work = false;
+                self.paid_through(None, sync.serial);
+            }
+        }
+    }
+}

@@ -1,0 +1,141 @@
+// The one kernel that Onstream launches. The structs mirror engine/src/kernel.rs.
+
+constexpr unsigned THREADS = 512, TILE_BYTES = 8192;
+constexpr unsigned STAGES = 3, MAX_MOVES = 64, MAX_FLAGS = 32;
+
+using Word = unsigned long long;
+
+struct Move {
+  const char* from;
+  char* to;
+  Word bytes;
+};
+
+// A counter that only grows. Raising sets it to `value`; awaiting spins until it gets there.
+struct Flag {
+  Word* address;
+  Word value;
+};
+
+// Await some flags, make some moves, raise some flags. The fields index the arrays of Plan.
+struct Stage {
+  unsigned char first_move, end_move, first_await, first_raise, end_raise;
+};
+
+struct Plan {
+  const volatile unsigned* job_failed;
+  Stage stages[STAGES];
+  bool leaves_gpu;               // some peer is on another GPU, or reached through host memory
+  unsigned end_tile[MAX_MOVES];  // running total within a stage
+  Flag flags[MAX_FLAGS];
+  Move moves[MAX_MOVES];
+};
+
+// Blocks that have finished each stage. A process runs one exchange kernel at a time.
+__device__ unsigned arrivals[STAGES];
+
+// The system scope costs about a microsecond more, so only plans that need it pay.
+static __device__ __forceinline__ void fence(const Plan& plan) {
+  if (plan.leaves_gpu) {
+    __nv_atomic_thread_fence(__NV_ATOMIC_ACQ_REL, __NV_THREAD_SCOPE_SYSTEM);
+  } else {
+    __nv_atomic_thread_fence(__NV_ATOMIC_ACQ_REL, __NV_THREAD_SCOPE_DEVICE);
+  }
+}
+
+static __device__ __forceinline__ Word acquire(const Plan& plan, Word* flag) {
+  return plan.leaves_gpu ? __nv_atomic_load_n(flag, __NV_ATOMIC_ACQUIRE, __NV_THREAD_SCOPE_SYSTEM)
+                         : __nv_atomic_load_n(flag, __NV_ATOMIC_ACQUIRE, __NV_THREAD_SCOPE_DEVICE);
+}
+
+// Gives up only when the daemon has failed the job, and then a tenth of a second late, so that
+// the rank has ended before anything that follows on the stream reads the missing data.
+static __device__ __forceinline__ void await(const Plan& plan, const Flag& flag) {
+  unsigned milliseconds_left = 100;
+#pragma unroll 1
+  for (unsigned polls = 1; milliseconds_left && acquire(plan, flag.address) < flag.value; polls++) {
+    if (polls % 256 != 0) continue;
+    const bool failed = *plan.job_failed;
+    milliseconds_left -= failed;
+    __nanosleep(failed ? 1000000 : 200);
+  }
+}
+
+// Loads bypass L1, which knows nothing of a peer's stores. Returns the bytes copied.
+template <class T, unsigned IN_FLIGHT>
+static __device__ __forceinline__ Word copy_as(const char* from, char* to, Word bytes) {
+  const T* source = reinterpret_cast<const T*>(from);
+  T* target = reinterpret_cast<T*>(to);
+  const Word count = bytes / sizeof(T);
+#pragma unroll 1
+  for (Word first = threadIdx.x; first < count; first += IN_FLIGHT * THREADS) {
+    T held[IN_FLIGHT] = {};
+    for (unsigned k = 0; k < IN_FLIGHT; k++)
+      if (first + k * THREADS < count) held[k] = __ldcg(source + first + k * THREADS);
+    for (unsigned k = 0; k < IN_FLIGHT; k++)
+      if (first + k * THREADS < count) target[first + k * THREADS] = held[k];
+  }
+  return count * sizeof(T);
+}
+
+static __device__ __forceinline__ void copy(const char* from, char* to, Word bytes) {
+  const Word alignment = reinterpret_cast<Word>(from) | reinterpret_cast<Word>(to);
+  Word done = 0;
+  if (alignment % 16 == 0) {
+    done = copy_as<uint4, 6>(from, to, bytes);
+  } else if (alignment % 4 == 0) {
+    done = copy_as<unsigned, 8>(from, to, bytes);
+  }
+  copy_as<unsigned char, 4>(from + done, to + done, bytes - done);
+}
+
+// The stage's moves form one row of tiles, and each block takes an equal run of it.
+static __device__ __forceinline__ void move_share(const Plan& plan, const Stage& stage) {
+  const unsigned tiles = plan.end_tile[stage.end_move - 1];
+  const unsigned end = (blockIdx.x + 1) * tiles / gridDim.x;
+  unsigned index = stage.first_move;
+#pragma unroll 1
+  for (unsigned tile = blockIdx.x * tiles / gridDim.x; tile < end;) {
+#pragma unroll 1
+    while (plan.end_tile[index] <= tile) index++;
+    const Move& move = plan.moves[index];
+    const unsigned start = index == stage.first_move ? 0 : plan.end_tile[index - 1];
+    const unsigned stop = min(end, plan.end_tile[index]);
+    const Word offset = Word(tile - start) * TILE_BYTES;
+    const Word bytes = min(Word(stop - tile) * TILE_BYTES, move.bytes - offset);
+    copy(move.from + offset, move.to + offset, bytes);
+    tile = stop;
+  }
+}
+
+// True in one block, once the moves of all blocks are visible to whoever sees its next store.
+static __device__ __forceinline__ bool arrives_last(const Plan& plan, unsigned* arrived) {
+  fence(plan);
+  if (gridDim.x == 1) return true;
+  if (atomicInc(arrived, gridDim.x - 1) != gridDim.x - 1) return false;
+  fence(plan);
+  return true;
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) onstream_exchange(const __grid_constant__ Plan plan) {
+#if __CUDA_ARCH__ >= 900
+  // The launch overlaps the end of the kernel before it, which must finish first all the same.
+  cudaGridDependencySynchronize();
+#endif
+#pragma unroll 1
+  for (unsigned index = 0; index < STAGES; index++) {
+    const Stage& stage = plan.stages[index];
+    if (stage.first_await != stage.first_raise) {
+      const unsigned mine = stage.first_await + threadIdx.x;
+      if (mine < stage.first_raise) await(plan, plan.flags[mine]);
+      __syncthreads();
+    }
+    if (stage.first_move != stage.end_move) move_share(plan, stage);
+    if (stage.first_raise == stage.end_raise) continue;
+    __syncthreads();
+    if (threadIdx.x != 0 || !arrives_last(plan, &arrivals[index])) continue;
+#pragma unroll 1
+    for (unsigned flag = stage.first_raise; flag < stage.end_raise; flag++)
+      *static_cast<volatile Word*>(plan.flags[flag].address) = plan.flags[flag].value;
+  }
+}
