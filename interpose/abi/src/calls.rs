@@ -3,4 +3,7 @@
 mod collectives;
 mod communicators;
 mod info;
+mod messages;
 mod requests;
+
+pub use messages::MessageSource;

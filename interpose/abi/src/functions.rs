@@ -4,7 +4,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem;
 
-use crate::{Comm, Datatype, Info, Library, Op, Request};
+use crate::{Comm, Datatype, Info, Library, Message, Op, Request};
 
 /// An error code from the library, which has already run the error handler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -61,13 +61,18 @@ functions! {
         Allreduce(*const u64, *mut u64, c_int, Datatype, Op, Comm);
         Bcast(*mut u8, c_int, Datatype, c_int, Comm);
         Comm_call_errhandler(Comm, c_int);
+        Comm_free(&mut Comm);
         Comm_get_attr(Comm, c_int, &mut *const c_int, &mut c_int);
         Comm_rank(Comm, &mut c_int);
         Comm_size(Comm, &mut c_int);
+        Comm_split(Comm, c_int, c_int, &mut Comm);
         Comm_test_inter(Comm, &mut c_int);
         Info_get(Info, *const c_char, c_int, *mut u8, &mut c_int);
         Info_set(Info, *const c_char, *const c_char);
         Iprobe(c_int, c_int, Comm, &mut c_int, *mut c_void);
+        Isend(*const c_void, c_int, Datatype, c_int, c_int, Comm, &mut Request);
+        Mprobe(c_int, c_int, Comm, &mut Message, *mut c_void);
+        Mrecv(*mut c_void, c_int, Datatype, &mut Message, *mut c_void);
         Recv_init(*mut c_void, c_int, Datatype, c_int, c_int, Comm, &mut Request);
         Reduce(*const u64, *mut u64, c_int, Datatype, Op, c_int, Comm);
         Request_free(&mut Request);

@@ -14,6 +14,7 @@ mod mpi;
 mod status;
 mod tables;
 
+pub use calls::MessageSource;
 pub use functions::MpiError;
 pub use handle::{Comm, Datatype, Handle, Info, Message, Op, Request};
 pub use layout::{FlattenError, Layout, Run};

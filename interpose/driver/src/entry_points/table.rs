@@ -29,7 +29,9 @@ macro_rules! with_entry_points {
                 cuStreamBeginCapture_v2_ptsz cuStreamCreate cuStreamCreateWithPriority
                 cuStreamDestroy cuStreamDestroy_v2 cuStreamEndCapture cuStreamEndCapture_ptsz
                 cuStreamQuery cuStreamQuery_ptsz cuStreamSynchronize cuStreamSynchronize_ptsz
-                cuStreamWaitEvent cuStreamWaitEvent_ptsz
+                cuStreamWaitEvent cuStreamWaitEvent_ptsz cuGraphLaunch cuGraphLaunch_ptsz
+                cuLaunchHostFunc cuLaunchHostFunc_ptsz cuLaunchHostFunc_v2 cuLaunchHostFunc_v2_ptsz
+                cuStreamAddCallback cuStreamAddCallback_ptsz
             ],
             // Editing a graph that is not instantiated is host-side bookkeeping. So is cuParamSet*:
             // the legacy launch that follows is what uploads.
@@ -154,9 +156,8 @@ macro_rules! with_entry_points {
             ],
             works: [
                 cuCtxWaitEvent cuGraphInstantiateWithParams cuGraphInstantiateWithParams_ptsz
-                cuGraphLaunch cuGraphLaunch_ptsz cuGraphUpload cuGraphUpload_ptsz
-                cuGreenCtxWaitEvent cuLaunchHostFunc cuLaunchHostFunc_ptsz cuLaunchHostFunc_v2
-                cuLaunchHostFunc_v2_ptsz cuMemDiscardAndPrefetchBatchAsync
+                cuGraphUpload cuGraphUpload_ptsz
+                cuGreenCtxWaitEvent cuMemDiscardAndPrefetchBatchAsync
                 cuMemDiscardAndPrefetchBatchAsync_ptsz cuMemDiscardBatchAsync
                 cuMemDiscardBatchAsync_ptsz cuMemMapArrayAsync cuMemMapArrayAsync_ptsz
                 cuMemPrefetchAsync cuMemPrefetchAsync_ptsz cuMemPrefetchAsync_v2
@@ -169,7 +170,7 @@ macro_rules! with_entry_points {
                 cuMemsetD2D16Async_ptsz cuMemsetD2D16_v2 cuMemsetD2D16_v2_ptds cuMemsetD2D32
                 cuMemsetD2D32Async cuMemsetD2D32Async_ptsz cuMemsetD2D32_v2 cuMemsetD2D32_v2_ptds
                 cuMemsetD2D8 cuMemsetD2D8Async cuMemsetD2D8Async_ptsz cuMemsetD2D8_v2
-                cuMemsetD2D8_v2_ptds cuStreamAddCallback cuStreamAddCallback_ptsz
+                cuMemsetD2D8_v2_ptds
                 cuStreamAttachMemAsync cuStreamAttachMemAsync_ptsz cuStreamWaitValue32
                 cuStreamWaitValue32_ptsz cuStreamWaitValue32_v2 cuStreamWaitValue32_v2_ptsz
                 cuStreamWaitValue64 cuStreamWaitValue64_ptsz cuStreamWaitValue64_v2

@@ -1,0 +1,4 @@
+fn main() {
+    // When we take the address of one of our exports we mean ours, not that of a tool in front.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-Bsymbolic-functions");
+}

@@ -1,0 +1,176 @@
+//! Copies and memsets.
+
+use std::ffi::c_uint;
+
+use onstream_driver::Status;
+use onstream_driver::types::{Copy2d, MEMORYTYPE_ARRAY, MEMORYTYPE_HOST, Plane};
+use onstream_engine::{Reach, SyncTarget};
+
+use super::{Call, caller, syncs};
+use crate::state::{State, with_state};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Memory {
+    Device,
+    Managed,
+    Host,
+}
+
+fn memory_at(state: &mut State, address: usize) -> Memory {
+    state
+        .locations
+        .find(address, 1)
+        .map_or(Memory::Host, |memory| {
+            if memory.managed {
+                Memory::Managed
+            } else {
+                Memory::Device
+            }
+        })
+}
+
+/// What the driver guarantees when the call returns.
+#[derive(Clone, Copy, PartialEq)]
+enum Timing {
+    /// Nothing. The value is the call's stream.
+    Async(usize),
+    /// Nothing, though programs take the call for synchronous.
+    Unfinished,
+    /// The host's end of the copy is over.
+    HostDone,
+}
+
+/// An upload may carry a host address to the device.
+///
+/// # Safety
+/// The program is about to have the driver read these bytes.
+unsafe fn scan(state: &mut State, source: Memory, address: usize, len: usize) {
+    match source {
+        Memory::Host if address != 0 => {
+            // SAFETY: the caller says that the bytes are there.
+            state
+                .engine
+                .timeline
+                .scan_upload(unsafe { std::slice::from_raw_parts(address as *const u8, len) });
+        }
+        Memory::Managed => state.engine.timeline.upload_unseen(),
+        _ => {}
+    }
+}
+
+/// `from` is `None` for a memset.
+fn transfer(
+    call: &Call<impl Fn() -> Status>,
+    to: usize,
+    from: Option<usize>,
+    len: usize,
+    timing: Timing,
+) -> Status {
+    let caller = caller();
+    let stream = call.stream(if let Timing::Async(stream) = timing {
+        stream
+    } else {
+        0
+    });
+    let waits_for_stream = with_state(|state| {
+        let (target, source) = (
+            memory_at(state, to),
+            from.map_or(Memory::Device, |from| memory_at(state, from)),
+        );
+        if let Some(from) = from.filter(|_| target != Memory::Host) {
+            // SAFETY: this is the source of the call's copy.
+            unsafe { scan(state, source, from, len) };
+        }
+        let is_host_done =
+            source == Memory::Device || (source == Memory::Host && timing == Timing::HostDone);
+        let reach = if target == Memory::Device && is_host_done {
+            Reach::Device
+        } else {
+            Reach::Host
+        };
+        state.engine.before_work(caller, stream, reach);
+        let waits = timing == Timing::HostDone
+            && (target, source) == (Memory::Host, Memory::Device)
+            && len > 0;
+        if !matches!(timing, Timing::Async(_)) {
+            // A copy between host buffers is made at once, and so must not overtake anything.
+            match (target, source) {
+                _ if waits => {}
+                (Memory::Host, _) => state.engine.settle(),
+                _ => state.engine.timeline.imply_sync(stream),
+            }
+        }
+        waits
+    });
+    if waits_for_stream {
+        syncs::observe(call, SyncTarget::Stream(stream))
+    } else {
+        call.run()
+    }
+}
+
+hook! {
+    [cuMemcpy cuMemcpy_ptds cuMemcpyHtoD_v2 cuMemcpyHtoD_v2_ptds cuMemcpyDtoH_v2 cuMemcpyDtoH_v2_ptds]
+    (to: usize, from: usize, len: usize) |call| transfer(&call, to, Some(from), len, Timing::HostDone)
+}
+
+hook! {
+    [cuMemcpyDtoD_v2 cuMemcpyDtoD_v2_ptds]
+    (to: usize, from: usize, len: usize) |call| transfer(&call, to, Some(from), len, Timing::Unfinished)
+}
+
+hook! {
+    [cuMemcpyAsync cuMemcpyAsync_ptsz cuMemcpyHtoDAsync_v2 cuMemcpyHtoDAsync_v2_ptsz cuMemcpyDtoHAsync_v2
+     cuMemcpyDtoHAsync_v2_ptsz cuMemcpyDtoDAsync_v2 cuMemcpyDtoDAsync_v2_ptsz]
+    (to: usize, from: usize, len: usize, stream: usize) |call| transfer(&call, to, Some(from), len, Timing::Async(stream))
+}
+
+// The value has its own width in each, and fits one register in all.
+hook! {
+    [cuMemsetD8_v2 cuMemsetD8_v2_ptds cuMemsetD16_v2 cuMemsetD16_v2_ptds cuMemsetD32_v2 cuMemsetD32_v2_ptds]
+    (to: usize, value: c_uint, count: usize) |call| transfer(&call, to, None, count, Timing::Unfinished)
+}
+
+hook! {
+    [cuMemsetD8Async cuMemsetD8Async_ptsz cuMemsetD16Async cuMemsetD16Async_ptsz cuMemsetD32Async cuMemsetD32Async_ptsz]
+    (to: usize, value: c_uint, count: usize, stream: usize) |call| transfer(&call, to, None, count, Timing::Async(stream))
+}
+
+/// The kind of memory, and the address of the first byte copied.
+fn locate_plane(state: &mut State, plane: &Plane) -> (Memory, usize) {
+    let base = if plane.memory_type == MEMORYTYPE_HOST {
+        plane.host
+    } else {
+        plane.device
+    };
+    let memory = if plane.memory_type == MEMORYTYPE_ARRAY {
+        Memory::Device
+    } else {
+        memory_at(state, base)
+    };
+    (
+        memory,
+        if base == 0 {
+            0
+        } else {
+            base + plane.y * plane.pitch + plane.x_bytes
+        },
+    )
+}
+
+hook! { [cuMemcpy2DAsync_v2 cuMemcpy2DAsync_v2_ptsz] (copy: *const Copy2d, stream: usize) |call| {
+    // SAFETY: the driver is about to read the description too.
+    if let Some(copy) = unsafe { copy.as_ref() } {
+        let caller = caller();
+        with_state(|state| {
+            let ((source, start), (target, _)) = (locate_plane(state, &copy.from), locate_plane(state, &copy.to));
+            if source != Memory::Device && target != Memory::Host && start != 0 {
+                // SAFETY: these are the rows that the call copies.
+                (0..copy.height).for_each(|row| unsafe { scan(state, source, start + row * copy.from.pitch, copy.width_bytes) });
+            }
+            let reach = if (source, target) == (Memory::Device, Memory::Device) { Reach::Device } else { Reach::Host };
+            state.engine.before_work(caller, call.stream(stream), reach);
+        });
+    }
+    call.run()
+}}

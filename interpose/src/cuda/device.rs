@@ -1,0 +1,398 @@
+//! The engine's [`Device`], on the real driver.
+
+use std::ffi::{CStr, c_uint};
+use std::hash::BuildHasher;
+use std::sync::atomic::Ordering::Relaxed;
+
+use onstream_driver::Status;
+use onstream_driver::types::*;
+use onstream_engine::device::{
+    Context, Device, DeviceAddress, Event, Fault, Gpu, IpcHandle, Location, Rows, Stream,
+};
+use onstream_engine::kernel::{Flag, MAX_FLAGS, Plan, THREADS};
+use onstream_node::memory::Region;
+
+use super::streams::HAS_CAPTURED;
+use super::{driver, locations};
+use crate::{node, say};
+
+const KERNEL: &CStr = c"onstream_exchange";
+const PTX_SM75: &str = concat!(include_str!("../../kernels/exchange.sm75.ptx"), "\0");
+const PTX_SM90: &str = concat!(include_str!("../../kernels/exchange.sm90.ptx"), "\0");
+
+/// Calls the driver.
+macro_rules! cuda {
+    ($function:ident($($argument:expr),*)) => {
+        // SAFETY: the engine passes only handles and device addresses that the driver or the program
+        // gave it, and the host memory of each call outlives the driver's use of it.
+        unsafe { (driver().$function)($($argument),*) }
+    };
+}
+
+/// Makes a context current for a while, and lets this thread make any call during a capture.
+pub struct Current {
+    is_pushed: bool,
+    capture_mode: Option<c_uint>,
+}
+
+impl Current {
+    #[inline]
+    pub fn make(context: Context) -> Self {
+        let is_pushed = driver().current_context() != context.0
+            && cuda!(cuCtxPushCurrent_v2(context.0)).is_success();
+        let mut mode = STREAM_CAPTURE_MODE_RELAXED;
+        let is_relaxed = HAS_CAPTURED.load(Relaxed)
+            && cuda!(cuThreadExchangeStreamCaptureMode(&mut mode)).is_success();
+        Self {
+            is_pushed,
+            capture_mode: is_relaxed.then_some(mode),
+        }
+    }
+}
+
+impl Drop for Current {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(mode) = &mut self.capture_mode {
+            let _ = cuda!(cuThreadExchangeStreamCaptureMode(mode));
+        }
+        if self.is_pushed {
+            let _ = cuda!(cuCtxPopCurrent_v2(&mut 0));
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct CudaDevice {
+    reaches_pageable: Option<bool>,
+    context: usize,
+    batch_stream: usize,
+    /// Never waits for anything, unlike the batches' stream.
+    copy_stream: usize,
+    module: usize,
+    kernel: usize,
+    can_overlap: bool,
+    spare_events: Vec<Event>,
+}
+
+impl CudaDevice {
+    fn enter(&self) -> Current {
+        Current::make(Context(self.context))
+    }
+
+    /// The program will hear of a broken context from its own calls. Of any other error it would
+    /// not, and would read a buffer that nothing has filled.
+    #[inline]
+    fn check(&self, what: &str, status: Status) -> Result<(), Fault> {
+        if status.is_success() {
+            return Ok(());
+        }
+        let name = driver().error_name(status);
+        if [Status::SUCCESS, Status::NOT_READY].contains(&cuda!(cuStreamQuery(self.copy_stream))) {
+            node::die(&format!("cannot {what}: {name}"));
+        }
+        Err(Fault(name))
+    }
+
+    fn load_kernel(&mut self, device: i32) -> bool {
+        self.can_overlap =
+            driver().attribute(DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) >= 9;
+        let ptx = if self.can_overlap { PTX_SM90 } else { PTX_SM75 };
+        let mut status = cuda!(cuModuleLoadData(&mut self.module, ptx.as_ptr().cast()));
+        if status.is_success() {
+            status = cuda!(cuModuleGetFunction(
+                &mut self.kernel,
+                self.module,
+                KERNEL.as_ptr()
+            ));
+        }
+        if !status.is_success() {
+            say(format_args!(
+                "cannot load the exchange kernel ({}), so device messages go through the host",
+                driver().error_name(status)
+            ));
+        }
+        status.is_success()
+    }
+
+    fn copy(&mut self, host: usize, len: usize, rows: Rows, is_upload: bool) -> Result<(), Fault> {
+        let _current = self.enter();
+        let status = match rows.spacing {
+            None if is_upload => cuda!(cuMemcpyAsync(rows.start.0, host, len, self.copy_stream)),
+            None => cuda!(cuMemcpyAsync(host, rows.start.0, len, self.copy_stream)),
+            Some((width_bytes, pitch)) => {
+                let packed = Plane {
+                    memory_type: MEMORYTYPE_HOST,
+                    host,
+                    pitch: width_bytes,
+                    ..Plane::default()
+                };
+                let spaced = Plane {
+                    memory_type: MEMORYTYPE_UNIFIED,
+                    device: rows.start.0,
+                    pitch,
+                    ..Plane::default()
+                };
+                let (from, to) = if is_upload {
+                    (packed, spaced)
+                } else {
+                    (spaced, packed)
+                };
+                cuda!(cuMemcpy2DAsync_v2(
+                    &Copy2d {
+                        from,
+                        to,
+                        width_bytes,
+                        height: len / width_bytes
+                    },
+                    self.copy_stream
+                ))
+            }
+        };
+        self.check("copy a message", status)?;
+        self.finish_stream(Stream(self.copy_stream))
+    }
+}
+
+impl Device for CudaDevice {
+    fn locate(&mut self, address: usize) -> Location {
+        const PAGE: usize = 4096;
+        if locations::ask(driver(), address).is_some() {
+            return Location::Device;
+        }
+        // SAFETY: the call only writes one byte about the page, and fails if the page is not mapped.
+        let is_mapped = unsafe { libc::mincore((address / PAGE * PAGE) as *mut _, 1, &mut 0) } == 0;
+        if is_mapped {
+            Location::Host
+        } else {
+            Location::Unmapped
+        }
+    }
+
+    fn reaches_pageable_memory(&mut self) -> bool {
+        let ask = || {
+            driver().current_device().map(|device| {
+                driver().attribute(DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device) != 0
+            })
+        };
+        self.reaches_pageable = self.reaches_pageable.or_else(ask);
+        self.reaches_pageable == Some(true)
+    }
+
+    fn describe(&mut self, stream: Stream) -> Option<(Context, bool)> {
+        let (mut context, mut flags) = (0, 0);
+        let is_known = cuda!(cuStreamGetCtx(stream.0, &mut context)).is_success()
+            && cuda!(cuStreamGetFlags(stream.0, &mut flags)).is_success();
+        is_known.then_some((Context(context), flags & STREAM_NON_BLOCKING == 0))
+    }
+
+    fn open(&mut self, context: Context) -> Result<Gpu, Fault> {
+        self.context = context.0;
+        let _current = self.enter();
+        let check = |status: Status| {
+            if status.is_success() {
+                Ok(())
+            } else {
+                Err(Fault(driver().error_name(status)))
+            }
+        };
+        let (mut device, mut uuid, mut urgent) = (0, [0; 16], 0);
+        check(cuda!(cuCtxGetDevice(&mut device)))?;
+        check(cuda!(cuDeviceGetUuid_v2(&mut uuid, device)))?;
+        check(cuda!(cuCtxGetStreamPriorityRange(&mut 0, &mut urgent)))?;
+        check(cuda!(cuStreamCreateWithPriority(
+            &mut self.batch_stream,
+            STREAM_NON_BLOCKING,
+            urgent
+        )))?;
+        check(cuda!(cuStreamCreateWithPriority(
+            &mut self.copy_stream,
+            STREAM_NON_BLOCKING,
+            0
+        )))?;
+        Ok(Gpu {
+            context,
+            id: rustc_hash::FxBuildHasher.hash_one(uuid).max(1),
+            multiprocessors: driver().attribute(DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device),
+            side_by_side: driver().attribute(DEVICE_ATTRIBUTE_MPS_ENABLED, device) != 0,
+            stream: Stream(self.batch_stream),
+            has_kernel: self.load_kernel(device),
+        })
+    }
+
+    // From here on, a call that gives something back fails only in a context that is about to go.
+    fn close(&mut self) {
+        let _current = self.enter();
+        for event in self.spare_events.drain(..) {
+            let _ = cuda!(cuEventDestroy_v2(event.0));
+        }
+        for stream in [self.batch_stream, self.copy_stream] {
+            let _ = cuda!(cuStreamDestroy_v2(stream));
+        }
+        if self.module != 0 {
+            let _ = cuda!(cuModuleUnload(self.module));
+        }
+        *self = Self::default();
+    }
+
+    fn is_idle(&mut self, stream: Stream) -> bool {
+        let _current = self.enter();
+        cuda!(cuStreamQuery(stream.0)).is_success()
+    }
+
+    fn finish_stream(&mut self, stream: Stream) -> Result<(), Fault> {
+        let _current = self.enter();
+        self.check("wait for a stream", cuda!(cuStreamSynchronize(stream.0)))
+    }
+
+    fn mark(&mut self, stream: Stream) -> Result<Event, Fault> {
+        let _current = self.enter();
+        let mut event = self.spare_events.pop().unwrap_or(Event(0));
+        if event.0 == 0 {
+            self.check(
+                "create an event",
+                cuda!(cuEventCreate(&mut event.0, EVENT_DISABLE_TIMING)),
+            )?;
+        }
+        self.check("record an event", cuda!(cuEventRecord(event.0, stream.0)))
+            .map(|()| event)
+    }
+
+    fn recycle(&mut self, event: Event) {
+        self.spare_events.push(event);
+    }
+
+    fn has_passed(&mut self, event: Event) -> Result<bool, Fault> {
+        let _current = self.enter();
+        match cuda!(cuEventQuery(event.0)) {
+            Status::NOT_READY => Ok(false),
+            status => self.check("query an event", status).map(|()| true),
+        }
+    }
+
+    fn finish_event(&mut self, event: Event) -> Result<(), Fault> {
+        let _current = self.enter();
+        self.check("wait for an event", cuda!(cuEventSynchronize(event.0)))
+    }
+
+    fn wait_event(&mut self, stream: Stream, event: Event) -> Result<(), Fault> {
+        let _current = self.enter();
+        self.check(
+            "order two streams",
+            cuda!(cuStreamWaitEvent(stream.0, event.0, 0)),
+        )
+    }
+
+    fn wait_flags(&mut self, stream: Stream, flags: &[Flag]) -> Result<(), Fault> {
+        let _current = self.enter();
+        let blank = WaitValue {
+            operation: STREAM_MEM_OP_WAIT_VALUE_64,
+            flags: STREAM_WAIT_VALUE_GEQ,
+            ..WaitValue::default()
+        };
+        let (mut waits, mut count) = ([blank; MAX_FLAGS], 0);
+        for (wait, flag) in waits.iter_mut().zip(flags) {
+            (wait.address, wait.value) = (flag.address.0, flag.value);
+            count += 1;
+        }
+        self.check(
+            "make a stream wait for a flag",
+            cuda!(cuStreamBatchMemOp_v2(stream.0, count, waits.as_ptr(), 0)),
+        )
+    }
+
+    fn launch(
+        &mut self,
+        stream: Stream,
+        plan: &Plan,
+        blocks: u32,
+        overlap: bool,
+    ) -> Result<(), Fault> {
+        static OVERLAP: LaunchAttribute =
+            LaunchAttribute::enabled(LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+        let _current = self.enter();
+        let config = LaunchConfig {
+            grid: [blocks, 1, 1],
+            block: [THREADS, 1, 1],
+            shared_bytes: 0,
+            stream: stream.0,
+            attributes: &OVERLAP,
+            attribute_count: (overlap && self.can_overlap).into(),
+        };
+        let mut parameter = std::ptr::from_ref(plan).cast_mut().cast();
+        self.check(
+            "launch the exchange kernel",
+            cuda!(cuLaunchKernelEx(
+                &config,
+                self.kernel,
+                &mut parameter,
+                std::ptr::null_mut()
+            )),
+        )
+    }
+
+    fn download(&mut self, from: Rows, to: &mut [u8]) -> Result<(), Fault> {
+        self.copy(to.as_mut_ptr() as usize, to.len(), from, false)
+    }
+
+    fn upload(&mut self, from: &[u8], to: Rows) -> Result<(), Fault> {
+        self.copy(from.as_ptr() as usize, from.len(), to, true)
+    }
+
+    fn allocate(&mut self, bytes: usize) -> Option<DeviceAddress> {
+        let (_current, mut base) = (self.enter(), 0);
+        cuda!(cuMemAlloc_v2(&mut base, bytes))
+            .is_success()
+            .then_some(DeviceAddress(base))
+    }
+
+    fn free(&mut self, base: DeviceAddress) {
+        let _current = self.enter();
+        let _ = cuda!(cuMemFree_v2(base.0));
+    }
+
+    fn export(&mut self, base: DeviceAddress) -> Option<IpcHandle> {
+        let (_current, mut handle) = (self.enter(), IpcMemHandle([0; 64]));
+        cuda!(cuIpcGetMemHandle(&mut handle, base.0))
+            .is_success()
+            .then_some(handle.0)
+    }
+
+    fn import(&mut self, handle: &IpcHandle) -> Option<DeviceAddress> {
+        let (_current, mut base) = (self.enter(), 0);
+        cuda!(cuIpcOpenMemHandle_v2(
+            &mut base,
+            IpcMemHandle(*handle),
+            IPC_MEM_LAZY_ENABLE_PEER_ACCESS
+        ))
+        .is_success()
+        .then_some(DeviceAddress(base))
+    }
+
+    fn close_import(&mut self, base: DeviceAddress) {
+        let _current = self.enter();
+        let _ = cuda!(cuIpcCloseMemHandle(base.0));
+    }
+
+    fn pin(&mut self, region: Region) -> Option<DeviceAddress> {
+        let (_current, mut address) = (self.enter(), 0);
+        let is_pinned = cuda!(cuMemHostRegister_v2(
+            region.address,
+            region.len,
+            MEMHOSTREGISTER_DEVICEMAP
+        ))
+        .is_success()
+            && cuda!(cuMemHostGetDevicePointer_v2(
+                &mut address,
+                region.address,
+                0
+            ))
+            .is_success();
+        is_pinned.then_some(DeviceAddress(address))
+    }
+
+    fn unpin(&mut self, region: Region) {
+        let _current = self.enter();
+        let _ = cuda!(cuMemHostUnregister(region.address));
+    }
+}

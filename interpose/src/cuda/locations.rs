@@ -1,0 +1,129 @@
+//! Which addresses are device memory.
+
+use std::ffi::c_void;
+use std::ops::Range;
+
+use onstream_driver::Driver;
+use onstream_driver::types::*;
+use onstream_engine::device::{Allocation, Context, DeviceAddress, DeviceMemory};
+
+use super::driver_if_loaded;
+
+const REMEMBERED: usize = 64;
+/// A buffer this long may be lent to a peer, so its allocation's id must be fresh.
+const FRESH_FROM: usize = 256 << 10;
+
+/// The allocations that were asked about since the last free. Asking the driver costs as much as
+/// the rest of a send.
+#[derive(Default)]
+pub struct Locations {
+    known: Vec<(Range<usize>, DeviceMemory)>,
+    /// Programs go through their buffers in the same order in every step.
+    last_hit: usize,
+}
+
+impl Locations {
+    pub fn forget(&mut self) {
+        self.known.clear();
+        self.last_hit = 0;
+    }
+
+    /// `None` for host memory, pinned or not.
+    #[inline]
+    pub fn find(&mut self, address: usize, len: usize) -> Option<DeviceMemory> {
+        let mut order = (self.last_hit..self.known.len()).chain(0..self.last_hit);
+        if len < FRESH_FROM
+            && let Some(index) = order.find(|&index| self.known[index].0.contains(&address))
+        {
+            self.last_hit = index;
+            return Some(DeviceMemory {
+                address: DeviceAddress(address),
+                allocation: None,
+                ..self.known[index].1
+            });
+        }
+        let (bytes, mut memory) = ask(driver_if_loaded()?, address)?;
+        memory.allocation = memory.allocation.filter(|_| address + len <= bytes.end);
+        if len < FRESH_FROM && self.known.len() < REMEMBERED {
+            self.known.push((bytes, memory));
+        }
+        Some(memory)
+    }
+}
+
+pub fn ask(driver: &Driver, address: usize) -> Option<(Range<usize>, DeviceMemory)> {
+    let attributes = [
+        POINTER_ATTRIBUTE_MEMORY_TYPE,
+        POINTER_ATTRIBUTE_IS_MANAGED,
+        POINTER_ATTRIBUTE_CONTEXT,
+        POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+        POINTER_ATTRIBUTE_RANGE_START_ADDR,
+        POINTER_ATTRIBUTE_RANGE_SIZE,
+        POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
+        POINTER_ATTRIBUTE_BUFFER_ID,
+    ];
+    let mut values = [0usize; 8];
+    let places = values
+        .each_mut()
+        .map(|value| std::ptr::from_mut(value).cast::<c_void>());
+    // SAFETY: each of the eight places has room for any attribute, and narrower ones leave it zero-extended.
+    let status = unsafe {
+        (driver.cuPointerGetAttributes)(8, attributes.as_ptr(), places.as_ptr(), address)
+    };
+    let [
+        memory_type,
+        managed,
+        context,
+        ordinal,
+        base,
+        size,
+        can_share,
+        id,
+    ] = values;
+    if !status.is_success() || (memory_type != MEMORYTYPE_DEVICE as usize && managed == 0) {
+        return None;
+    }
+    let allocation = (can_share != 0 && managed == 0).then_some(Allocation {
+        base: DeviceAddress(base),
+        id: id as u64,
+    });
+    let context = Context(if context == 0 {
+        context_on(driver, ordinal)
+    } else {
+        context
+    });
+    Some((
+        base..base + size,
+        DeviceMemory {
+            address: DeviceAddress(address),
+            context,
+            managed: managed != 0,
+            allocation,
+        },
+    ))
+}
+
+/// Memory from a pool or from `cuMemMap` belongs to a device, and to no context.
+fn context_on(driver: &Driver, ordinal: usize) -> usize {
+    let mut context = driver.current_context();
+    if let Ok(device) = i32::try_from(ordinal)
+        && driver.current_device() != Some(device)
+    {
+        // SAFETY: the call writes only `context`. The reference is kept, as the context must stay.
+        let _ = unsafe { (driver.cuDevicePrimaryCtxRetain)(&mut context, device) };
+    }
+    context
+}
+
+/// The data and heap of a program that is not position-independent. Empty for any other.
+pub fn low_heap() -> Range<usize> {
+    const FIXED_START: usize = 0x40_0000;
+    const ROOM_TO_GROW: usize = 1 << 32;
+    // SAFETY: with no increment the call only reads the heap's end.
+    let end = unsafe { libc::sbrk(0) }.addr();
+    if end < 1 << 40 {
+        FIXED_START..end + ROOM_TO_GROW
+    } else {
+        0..0
+    }
+}

@@ -1,0 +1,181 @@
+//! The three routes to a hook: an exported name, `dlsym`, and `cuGetProcAddress`.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ptr::{self, NonNull};
+
+use onstream_driver::Status;
+use onstream_driver::entry_points::{Class, base_name, class_of};
+use onstream_driver::types::{
+    GET_PROC_ADDRESS_LEGACY_STREAM, GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM,
+};
+use onstream_engine::device::Stream;
+
+use super::{Call, default_stream, driver, is_retired, next_symbol};
+use crate::inside::Inside;
+use crate::loader;
+use crate::state::with_state;
+use crate::trampoline::{Address, Entry, Route, stub_for};
+
+macro_rules! exports {
+    (
+        understood: [$($understood:ident)*], harmless: [$($harmless:ident)*], settles: [$($settles:ident)*],
+        works: [$($works:ident)*], uploads: [$($uploads:ident)*], shares: [$($shares:ident)*],
+    ) => {
+        const UNDERSTOOD: &[&str] = &[$(stringify!($understood)),*];
+
+        mod stubs {
+            $(stub!($settles, stringify!($settles) => super::settles);)*
+            $(stub!($works, stringify!($works) => super::works);)*
+            $(stub!($uploads, stringify!($uploads) => super::uploads);)*
+            $(stub!($shares, stringify!($shares) => super::shares);)*
+        }
+    };
+}
+onstream_driver::with_entry_points!(exports);
+
+fn settles(entry: &Entry) -> Route {
+    route(entry, Class::Settles)
+}
+
+fn works(entry: &Entry) -> Route {
+    route(entry, Class::Works)
+}
+
+fn uploads(entry: &Entry) -> Route {
+    route(entry, Class::Uploads)
+}
+
+fn shares(entry: &Entry) -> Route {
+    route(entry, Class::Shares)
+}
+
+fn route(entry: &Entry, class: Class) -> Route {
+    extern "C" fn not_found() -> Status {
+        Status::NOT_FOUND
+    }
+    let inside = Inside::enter();
+    let Some(real) = entry.symbol.get(next_symbol) else {
+        return Route(
+            NonNull::new(not_found as *mut c_void).expect("a function has an address"),
+            None,
+        );
+    };
+    if !inside.is_nested && !is_retired() {
+        before(class);
+    }
+    Route(real, Some(inside))
+}
+
+/// For a call that has no hook of its own, or that its hook does not follow.
+pub fn before(class: Class) {
+    with_state(|state| {
+        if class == Class::Settles {
+            state.engine.settle();
+            state.locations.forget();
+            state.signatures.forget();
+        } else {
+            state.engine.before_opaque_work();
+        }
+        if matches!(class, Class::Uploads | Class::Shares) {
+            state.engine.timeline.upload_unseen();
+        }
+        state.engine.timeline.exposure.shares |= class == Class::Shares;
+    });
+}
+
+/// A stub for a function that we know by its class at most.
+fn hook_by_class(class: Option<Class>, real: Address) -> Address {
+    let route = match class {
+        Some(Class::Harmless) => return real,
+        Some(Class::Settles) => settles,
+        Some(Class::Works) => works,
+        Some(Class::Uploads) | None => uploads,
+        // A version that is newer than our hook could do anything that the hook was there to see.
+        Some(Class::Shares | Class::Understood) => shares,
+    };
+    stub_for(real, route).unwrap_or_else(|| {
+        before(Class::Shares);
+        real
+    })
+}
+
+/// What `dlsym` should give for the driver's export `name`, which is at `real`.
+pub fn hook_for_export(name: &CStr, real: Address) -> Address {
+    loader::own(name)
+        .unwrap_or_else(|| hook_by_class(class_of(base_name(&name.to_string_lossy())), real))
+}
+
+/// A version of CUDA in which the plain name stands for this export.
+fn version_of(export: &str) -> c_int {
+    match export {
+        "cuCtxDestroy" | "cuEventDestroy" | "cuStreamDestroy" => 2000,
+        "cuMemHostRegister" => 4000,
+        "cuDevicePrimaryCtxRelease" | "cuDevicePrimaryCtxReset" => 7000,
+        "cuGetProcAddress" => 11030,
+        "cuStreamBeginCaptureToGraph" | "cuStreamBeginCaptureToGraph_ptsz" => 12030,
+        "cuCtxSynchronize_v2" => 13000,
+        "cuLaunchHostFunc_v2" | "cuLaunchHostFunc_v2_ptsz" => 13020,
+        _ => 12000,
+    }
+}
+
+/// The driver chose a function by name, version and flags. It has the signature of one of our hooks
+/// if the driver chooses the same for that hook's version and flags.
+fn hook_for_procedure(name: &CStr, real: Address) -> Address {
+    let base = name.to_string_lossy();
+    let class = class_of(&base);
+    let is_same_function = |export: &&&str| {
+        let flags = match default_stream(export) {
+            Stream::PER_THREAD => GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM,
+            _ => GET_PROC_ADDRESS_LEGACY_STREAM,
+        };
+        let mut found = ptr::null_mut();
+        // SAFETY: the name is a C string, and the call writes only `found`.
+        let _ = unsafe {
+            (driver().cuGetProcAddress)(name.as_ptr(), &mut found, version_of(export), flags.into())
+        };
+        found == real.as_ptr()
+    };
+    let exports = if class == Some(Class::Understood) {
+        UNDERSTOOD
+    } else {
+        &[]
+    };
+    let export = exports
+        .iter()
+        .filter(|export| base_name(export) == base)
+        .find(is_same_function);
+    export
+        .and_then(|&export| loader::own(&CString::new(export).ok()?))
+        .unwrap_or_else(|| hook_by_class(class, real))
+}
+
+/// # Safety
+/// `name` and `result` are as `cuGetProcAddress` takes them.
+unsafe fn get_procedure(
+    call: &Call<impl Fn() -> Status>,
+    name: *const c_char,
+    result: *mut *mut c_void,
+) -> Status {
+    let status = call.run();
+    // SAFETY: the driver has accepted both pointers.
+    unsafe {
+        if status.is_success()
+            && let Some(real) = NonNull::new(*result)
+        {
+            *result = hook_for_procedure(CStr::from_ptr(name), real).as_ptr();
+        }
+    }
+    status
+}
+
+// MPI may be the first to initialise a runtime that the program then uses.
+hook! { always [cuGetProcAddress] (name: *const c_char, result: *mut *mut c_void, version: c_int, flags: u64) |call| {
+    // SAFETY: these are the call's own arguments.
+    unsafe { get_procedure(&call, name, result) }
+}}
+
+hook! { always [cuGetProcAddress_v2] (name: *const c_char, result: *mut *mut c_void, version: c_int, flags: u64, detail: *mut c_int) |call| {
+    // SAFETY: these are the call's own arguments.
+    unsafe { get_procedure(&call, name, result) }
+}}

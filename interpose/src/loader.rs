@@ -1,0 +1,173 @@
+//! Our `dlsym`, and look-ups that go past it.
+
+use std::arch::naked_asm;
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::{self, NonNull};
+
+use crate::inside::Inside;
+use crate::trampoline::{Address, Symbol};
+use crate::{cuda, mpi};
+
+type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
+
+fn real_dlsym() -> Address {
+    static DLSYM: Symbol = symbol!("dlsym");
+    // SAFETY: both strings are C strings. Every x86-64 glibc has this version of `dlsym`.
+    let find = |name: &CStr| {
+        NonNull::new(unsafe {
+            libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), c"GLIBC_2.2.5".as_ptr())
+        })
+    };
+    DLSYM.get(find).expect("the C library has no dlsym")
+}
+
+/// Sets `dlerror` as a failed `dlsym` does.
+fn look_up_loudly(handle: *mut c_void, name: &CStr) -> Option<Address> {
+    // SAFETY: the address is the C library's `dlsym`, and handles come from it or from its caller.
+    NonNull::new(unsafe {
+        std::mem::transmute::<Address, Dlsym>(real_dlsym())(handle, name.as_ptr())
+    })
+}
+
+/// A miss must leave no message for the program's next `dlerror`.
+fn quietly(found: Option<Address>) -> Option<Address> {
+    if found.is_none() {
+        // SAFETY: this only clears the calling thread's message.
+        unsafe { libc::dlerror() };
+    }
+    found
+}
+
+pub fn look_up(handle: *mut c_void, name: &CStr) -> Option<Address> {
+    quietly(look_up_loudly(handle, name))
+}
+
+/// The definition that ours hides.
+pub fn next(name: &CStr) -> Option<Address> {
+    look_up(libc::RTLD_NEXT, name)
+}
+
+/// A handle on a library that is loaded already, which then stays loaded.
+pub fn loaded(name: &CStr) -> Option<Address> {
+    // SAFETY: the name is a C string, and with RTLD_NOLOAD no new code is loaded or run.
+    quietly(NonNull::new(unsafe {
+        libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD)
+    }))
+}
+
+/// The shared object, or the executable, that an address lies in.
+pub struct Object {
+    pub base: usize,
+    pub path: &'static CStr,
+}
+
+impl Object {
+    pub fn at(address: *const c_void) -> Option<Self> {
+        // SAFETY: zero is a value of `Dl_info`, and on success its path is a C string of the loader's.
+        unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            (libc::dladdr(address, &mut info) != 0).then(|| Self {
+                base: info.dli_fbase.addr(),
+                path: CStr::from_ptr(info.dli_fname),
+            })
+        }
+    }
+
+    pub fn own() -> Self {
+        Self::at(answer as *const c_void).expect("this library is loaded")
+    }
+
+    pub fn name_starts_with(&self, prefix: &[u8]) -> bool {
+        self.path
+            .to_bytes()
+            .rsplit(|&byte| byte == b'/')
+            .next()
+            .is_some_and(|name| name.starts_with(prefix))
+    }
+}
+
+/// Our export of that name.
+pub fn own(name: &CStr) -> Option<Address> {
+    static HANDLE: Symbol = symbol!("");
+    look_up(HANDLE.get(|_| loaded(Object::own().path))?.as_ptr(), name)
+}
+
+/// `RTLD_NEXT` depends on the return address, so anything but our own answer is a tail jump.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    naked_asm!(
+        "mov rdx, [rsp]",
+        "push rdi",
+        "push rsi",
+        "push rdx",
+        "call {answer}",
+        "pop rsi",
+        "pop rsi",
+        "pop rdi",
+        "test rdx, rdx",
+        "jnz 2f",
+        "ret",
+        "2: jmp rdx",
+        answer = sym answer,
+    )
+}
+
+#[repr(C)]
+struct Answer {
+    address: *mut c_void,
+    pass_to: Option<Address>,
+}
+
+extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *const c_void) -> Answer {
+    // SAFETY: `dlsym` takes a C string.
+    let name =
+        (handle != libc::RTLD_NEXT && !name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
+    match name.and_then(|name| redirect(handle, name, caller)) {
+        Some(address) => Answer {
+            address: address.map_or(ptr::null_mut(), NonNull::as_ptr),
+            pass_to: None,
+        },
+        None => Answer {
+            address: ptr::null_mut(),
+            pass_to: Some(real_dlsym()),
+        },
+    }
+}
+
+/// Gives our hook to whoever would get the hooked function, and hides exports that have nothing
+/// behind them. `None` leaves the look-up to the C library.
+fn redirect(handle: *mut c_void, name: &CStr, caller: *const c_void) -> Option<Option<Address>> {
+    let is_driver = match name.to_bytes() {
+        [b'c', b'u', b'A'..=b'Z', ..] => true,
+        [b'M', b'P', b'I', b'_', ..] | [b'P', b'M', b'P', b'I', b'_', ..] => false,
+        _ => return None,
+    };
+    // The driver's hooks must reach a CUDA runtime even if MPI is the first to initialise it.
+    let inside = Inside::enter();
+    if inside.is_nested && !is_driver {
+        return None;
+    }
+    let hooked = if is_driver {
+        cuda::own_symbol(name)
+    } else {
+        mpi::own_symbol(name)
+    };
+    let found = look_up(handle, name)?;
+    if Some(found) == own(name) {
+        // UCX patches the code of the allocation functions that it finds.
+        let is_patcher = is_driver
+            && Object::at(caller).is_some_and(|object| object.name_starts_with(b"libucm"));
+        return (hooked.is_none() || is_patcher)
+            .then(|| look_up_loudly(libc::RTLD_NEXT, name).or(hooked));
+    }
+    if Some(found) != hooked {
+        return None;
+    }
+    if is_driver {
+        Some(cuda::hook_for_export(name, found))
+    } else {
+        own(name)
+    }
+    .map(Some)
+}

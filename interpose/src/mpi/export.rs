@@ -1,0 +1,220 @@
+//! How an MPI call reaches us, and how we pass one on.
+//!
+//! ```text
+//! MPI_X -> [a PMPI tool loaded after us] -> PMPI_X -> [an _enqueuev tool] -> the engine
+//!                                              \----> the library's PMPI_X, if not rerouted
+//! ```
+
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::ptr::NonNull;
+use std::sync::OnceLock;
+
+use onstream_abi::Library;
+
+use super::Job;
+use crate::inside::Inside;
+use crate::trampoline::{Address, Entry, Route, Symbol};
+use crate::{loader, node, say, state};
+
+/// A handle as it arrives in a register. [`onstream_abi::Mpi::handle`] makes sense of it.
+pub type Raw = usize;
+/// A pointer to handles or statuses, whose layout depends on the ABI.
+pub type Opaque = *mut c_void;
+
+pub const SUCCESS: c_int = 0;
+pub const QUEUE_IMPLICIT: c_int = 2;
+
+pub fn library() -> Option<&'static Library> {
+    static LIBRARY: OnceLock<Library> = OnceLock::new();
+    LIBRARY
+        .get()
+        .or_else(|| Library::find().map(|found| LIBRARY.get_or_init(|| found)))
+}
+
+/// The MPI library's own definition.
+pub fn own_symbol(name: &CStr) -> Option<Address> {
+    let _inside = Inside::enter();
+    library()?.symbol(name)
+}
+
+/// An MPI that we do not recognise may lack the profiling names.
+#[inline]
+pub fn real_address(symbol: &Symbol) -> Address {
+    let find = |name: &CStr| {
+        own_symbol(name)
+            .or_else(|| loader::next(name))
+            .or_else(|| loader::next(&name[1..]))
+    };
+    symbol.get(find).unwrap_or_else(|| {
+        node::die(&format!(
+            "the program called {}, which its MPI does not have",
+            symbol.name()[1..].to_string_lossy()
+        ))
+    })
+}
+
+/// The library's function `PMPI_$name`.
+macro_rules! real {
+    ($name:ident($($type:ty),*) -> $result:ty) => {{
+        static REAL: $crate::trampoline::Symbol = symbol!("PMPI_", stringify!($name));
+        std::mem::transmute::<$crate::trampoline::Address, unsafe extern "C" fn($($type),*) -> $result>($crate::mpi::export::real_address(&REAL))
+    }};
+    ($name:ident($($type:ty),*)) => { real!($name($($type),*) -> std::ffi::c_int) };
+}
+
+/// `MPI_X` and `MPIX_X` go to a tool that was loaded after us, or else to our profiling name.
+pub fn to_tool_or_twin(entry: &Entry) -> Route {
+    let _inside = Inside::enter();
+    let name = entry.symbol.name();
+    let twin = CString::new([b"P", name.to_bytes()].concat()).expect("a name has no NUL");
+    let tool =
+        loader::next(name).filter(|&next| library().is_some() && Some(next) != own_symbol(name));
+    entry.bypass(
+        tool.or_else(|| loader::own(&twin))
+            .expect("we export every twin"),
+    )
+}
+
+/// The tool that wraps an `_enqueuev` function, in front of us or behind.
+pub fn enqueuev_tool(name: &CStr) -> Option<Address> {
+    loader::look_up(libc::RTLD_DEFAULT, name)
+        .filter(|&first| Some(first) != loader::own(name))
+        .or_else(|| loader::next(name))
+}
+
+pub fn refuse_queue(name: &str, queue_type: c_int) -> c_int {
+    say(format_args!(
+        "MPIX_{name}_enqueuev got queue type {queue_type}; it takes only MPIX_QUEUE_IMPLICIT"
+    ));
+    Job::active().map_or(1, |job| {
+        job.mpi
+            .call_errhandler(job.mpi.constants.comm_world, job.mpi.constants.errors.arg)
+    })
+}
+
+/// A call of the program, between `MPI_Init` and the end of `MPI_Finalize`.
+pub struct Call<'a, F> {
+    pub job: &'static Job,
+    pub inside: &'a Inside,
+    /// Gives the call to the library as it came.
+    pub real: F,
+}
+
+impl<F: Fn() -> c_int> Call<'_, F> {
+    /// For a call that we do not reroute, and that may communicate or touch a buffer.
+    #[inline]
+    pub fn pass(&self) -> c_int {
+        state::settle(self.inside);
+        (self.real)()
+    }
+}
+
+/// Exports `MPI_$name` and `PMPI_$name`. With `enqueued if`, also the two `_enqueuev` forms.
+macro_rules! export {
+    ($name:ident($($argument:ident: $type:ty),*) $(enqueued if |$job:ident| $is_ours:expr,)? |$call:ident| $body:expr) => {
+        const _: () = {
+            use std::ffi::c_int;
+
+            stub!(front, "MPI_", stringify!($name) => $crate::mpi::export::to_tool_or_twin);
+
+            #[inline]
+            #[allow(clippy::too_many_arguments, reason = "the standard fixes them")]
+            unsafe fn run($($argument: $type),*) -> c_int {
+                let inside = $crate::inside::Inside::enter();
+                // SAFETY: this export has the signature of the function of its name, and passes on what it got.
+                let real = || unsafe { real!($name($($type),*))($($argument),*) };
+                let Some(job) = $crate::mpi::Job::active() else { return real() };
+                let $call = $crate::mpi::export::Call { job, inside: &inside, real };
+                // SAFETY: the arguments are the program's, and the standard says what each points to.
+                #[allow(unused_unsafe, clippy::macro_metavars_in_unsafe)]
+                unsafe { $body }
+            }
+
+            export!(@profiled $name($($argument: $type),*) $(|$job| $is_ours)?);
+        };
+    };
+    (@profiled $name:ident($($argument:ident: $type:ty),*)) => {
+        #[unsafe(export_name = concat!("PMPI_", stringify!($name)))]
+        unsafe extern "C" fn profiled($($argument: $type),*) -> c_int {
+            // SAFETY: the same call.
+            unsafe { run($($argument),*) }
+        }
+    };
+    (@profiled $name:ident($($argument:ident: $type:ty),*) |$job:ident| $is_ours:expr) => {
+        type Enqueuev = unsafe extern "C" fn($($type,)* c_int, *mut std::ffi::c_void) -> c_int;
+
+        #[unsafe(export_name = concat!("PMPI_", stringify!($name)))]
+        unsafe extern "C" fn profiled($($argument: $type),*) -> c_int {
+            static TOOL: std::sync::LazyLock<Option<Enqueuev>> = std::sync::LazyLock::new(|| {
+                let tool = $crate::mpi::export::enqueuev_tool(symbol!("MPIX_", stringify!($name), "_enqueuev").name());
+                // SAFETY: a tool defines the function as our header declares it.
+                tool.map(|tool| unsafe { std::mem::transmute::<$crate::trampoline::Address, Enqueuev>(tool) })
+            });
+            // SAFETY: the same call. With no tool, `_enqueuev` would only call `run`.
+            unsafe {
+                match TOOL.filter(|_| $crate::mpi::Job::active().is_some_and(|$job| { let _inside = $crate::inside::Inside::enter(); $is_ours })) {
+                    Some(tool) => tool($($argument,)* $crate::mpi::export::QUEUE_IMPLICIT, std::ptr::null_mut()),
+                    None => run($($argument),*),
+                }
+            }
+        }
+
+        stub!(enqueuev_front, "MPIX_", stringify!($name), "_enqueuev" => $crate::mpi::export::to_tool_or_twin);
+
+        #[unsafe(export_name = concat!("PMPIX_", stringify!($name), "_enqueuev"))]
+        unsafe extern "C" fn enqueuev($($argument: $type,)* queue_type: c_int, _queue: *mut std::ffi::c_void) -> c_int {
+            if queue_type != $crate::mpi::export::QUEUE_IMPLICIT {
+                return $crate::mpi::export::refuse_queue(stringify!($name), queue_type);
+            }
+            // SAFETY: the same call.
+            unsafe { run($($argument),*) }
+        }
+    };
+}
+
+macro_rules! stubs {
+    (understood: [$($understood:ident)*], harmless: [$($harmless:ident)*], settles: [$($settles:ident)*], shares: [$($shares:ident)*],) => {
+        $(stubs!($settles => settles);)*
+        $(stubs!($shares => shares);)*
+    };
+    ($name:ident => $route:ident) => {
+        const _: () = {
+            stub!(front, "MPI_", stringify!($name) => to_tool_or_twin);
+            stub!(profiled, "PMPI_", stringify!($name) => $route);
+        };
+    };
+}
+onstream_abi::with_entry_points!(stubs);
+
+fn settles(entry: &Entry) -> Route {
+    let inside = Inside::enter();
+    state::settle(&inside);
+    Route(real_address(&entry.symbol), Some(inside))
+}
+
+fn shares(entry: &Entry) -> Route {
+    let route = settles(entry);
+    state::with_state(|state| state.engine.timeline.exposure.shares = true);
+    route
+}
+
+stub!(wtime_front, "MPI_Wtime" => to_tool_or_twin);
+
+#[unsafe(no_mangle)]
+extern "C" fn PMPI_Wtime() -> f64 {
+    let inside = Inside::enter();
+    crate::clocks::before_mpi_clock(&inside);
+    // SAFETY: the standard fixes the signature.
+    unsafe { real!(Wtime() -> f64)() }
+}
+
+/// Stores a result where the program asked for it. The library has been given any null pointer.
+///
+/// # Safety
+/// `place` is null or writable.
+pub unsafe fn put<T>(place: *mut T, value: T) {
+    if let Some(place) = NonNull::new(place) {
+        // SAFETY: by the caller's word.
+        unsafe { place.write(value) };
+    }
+}

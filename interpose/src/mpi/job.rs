@@ -1,0 +1,173 @@
+//! `MPI_Init` and `MPI_Finalize`.
+
+use std::ffi::c_int;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use onstream_abi::{Mpi, MpiError};
+use onstream_config::{HostMemory, Settings, Timers, environment};
+
+use super::export::{Opaque, SUCCESS, library, to_tool_or_twin};
+use super::{probes, requests, tagging};
+use crate::inside::Inside;
+use crate::state::with_state;
+use crate::{clocks, cuda, node, report, say};
+
+/// The status with which bad settings end the job.
+const BAD_SETTINGS: i32 = 2;
+
+pub struct Job {
+    pub mpi: Mpi,
+    pub settings: Settings,
+    /// Random, and the same on all ranks.
+    pub id: u64,
+    pub rank: u32,
+    pub size: u32,
+    pub largest_tag: i32,
+}
+
+static JOB: OnceLock<Job> = OnceLock::new();
+static IS_OVER: AtomicBool = AtomicBool::new(false);
+
+impl Job {
+    /// `None` with an unknown MPI too: every call then passes through.
+    #[inline]
+    pub fn active() -> Option<&'static Self> {
+        JOB.get().filter(|_| !IS_OVER.load(Relaxed))
+    }
+
+    fn start(mpi: Mpi) -> Result<Self, MpiError> {
+        let world = mpi.constants.comm_world;
+        let (rank, size) = (
+            mpi.comm_rank(world)?.unsigned_abs(),
+            mpi.comm_size(world)?.unsigned_abs(),
+        );
+        let loaded = Settings::from_env();
+
+        // Of the ranks that have something to say, the first says it.
+        let bid = |has_something: bool| {
+            if has_something {
+                u64::from(size - rank)
+            } else {
+                0
+            }
+        };
+        let has_warnings = loaded
+            .as_ref()
+            .is_ok_and(|(_, warnings)| !warnings.is_empty());
+        let mut votes = [
+            bid(loaded.is_err()),
+            bid(has_warnings),
+            RandomState::new().hash_one(rank),
+        ];
+        mpi.allreduce_max_u64(world, &mut votes)?;
+        let [first_error, first_warning, id] = votes;
+
+        match loaded {
+            Ok((settings, warnings)) if first_error == 0 => {
+                warnings
+                    .iter()
+                    .filter(|_| first_warning == bid(true))
+                    .for_each(say);
+                Ok(Self {
+                    largest_tag: mpi.tag_upper_bound()?,
+                    mpi,
+                    settings,
+                    id,
+                    rank,
+                    size,
+                })
+            }
+            loaded => {
+                loaded
+                    .err()
+                    .into_iter()
+                    .filter(|_| first_error == bid(true))
+                    .for_each(say);
+                // SAFETY: the call takes no arguments, and every rank makes it.
+                unsafe { real!(Finalize())() };
+                std::process::exit(BAD_SETTINGS)
+            }
+        }
+    }
+}
+
+fn init(real: impl FnOnce() -> c_int) -> c_int {
+    let inside = Inside::enter();
+    let code = real();
+    // One of the library's two initialisers may call the other.
+    if code != SUCCESS || inside.is_nested {
+        return code;
+    }
+    let Some(mpi) = library().and_then(Mpi::bind) else {
+        if [environment::MODE, environment::CONFIG]
+            .into_iter()
+            .any(|name| std::env::var_os(name).is_some())
+        {
+            say("this MPI has neither Open MPI's ABI nor MPICH's, so nothing is rerouted");
+        }
+        cuda::retire();
+        return code;
+    };
+    let started = Job::start(mpi).and_then(|job| {
+        clocks::LOOSE.store(job.settings.timers == Timers::Loose, Relaxed);
+        with_state(|state| {
+            state.engine.timeline.exposure.trusts_kernels =
+                job.settings.host_memory == HostMemory::Untouched
+        });
+        tagging::add_roots(JOB.get_or_init(|| job))
+    });
+    started.map_or_else(|MpiError(code)| code, |()| SUCCESS)
+}
+
+stub!(init_front, "MPI_Init" => to_tool_or_twin);
+stub!(init_thread_front, "MPI_Init_thread" => to_tool_or_twin);
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Init(count: Opaque, arguments: Opaque) -> c_int {
+    // SAFETY: the same call.
+    init(|| unsafe { real!(Init(Opaque, Opaque))(count, arguments) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Init_thread(
+    count: Opaque,
+    arguments: Opaque,
+    required: c_int,
+    provided: Opaque,
+) -> c_int {
+    // SAFETY: the same call.
+    init(|| unsafe {
+        real!(Init_thread(Opaque, Opaque, c_int, Opaque))(count, arguments, required, provided)
+    })
+}
+
+fn finalize(job: &Job, real: impl Fn() -> c_int) -> Result<c_int, MpiError> {
+    let (counters, listing) = with_state(|state| {
+        state.engine.settle();
+        (
+            state.engine.timeline.counters.clone(),
+            state.tables.communicators.listing.clone(),
+        )
+    });
+    // A barrier: after it, no rank waits for a message that our helper has yet to send.
+    job.mpi
+        .allreduce_max_u64(job.mpi.constants.comm_world, &mut [0])?;
+    report::write(job, &counters, &listing)?;
+    probes::free_placeholders(job);
+    requests::free_placeholders(job);
+
+    // The library runs the program's attribute callbacks first, and they may still send.
+    let code = real();
+    IS_OVER.store(true, Relaxed);
+    if let Some(node) = node::joined() {
+        cuda::detach();
+        with_state(|state| state.engine.leave());
+        node.leave();
+    }
+    cuda::retire();
+    Ok(code)
+}
+
+export! { Finalize() |call| finalize(call.job, call.real).unwrap_or_else(|MpiError(code)| code) }

@@ -1,0 +1,162 @@
+//! Sends and receives, in every mode and form.
+
+use std::ffi::c_int;
+
+use onstream_engine::Waiting;
+use onstream_node::record::OpId;
+use smallvec::SmallVec;
+
+use super::export::{Call, Opaque, Raw, SUCCESS};
+use super::tagging::is_tagged;
+use super::transfer::{Arguments, Hitch, Recipe, SendMode, Side, attempt};
+use super::{Job, requests};
+use crate::state::{State, wait_for};
+
+/// How a call ends.
+#[derive(Clone, Copy)]
+pub enum Form {
+    /// With a place for its status.
+    Blocking(Opaque),
+    /// With a place for its request.
+    Immediate(Opaque),
+    Persistent(Opaque),
+}
+
+/// `None` leaves the call to the library.
+///
+/// # Safety
+/// The form's pointer is as MPI calls take it.
+#[inline]
+pub unsafe fn reroute<F>(
+    call: &Call<F>,
+    form: Form,
+    mut check: impl FnMut(&mut State) -> Result<Recipe, Hitch>,
+) -> Option<c_int> {
+    let job: &Job = call.job;
+    match form {
+        Form::Blocking(status) => {
+            let mut transfer = Some(attempt(job, call.inside, |state| {
+                Ok(check(state)?.start(state))
+            })?);
+            let operations: SmallVec<[OpId; 2]> = transfer
+                .iter()
+                .flat_map(|transfer| transfer.operations())
+                .collect();
+            let mut waiting = Waiting::default();
+            let step = |state: &mut State| {
+                let transfer =
+                    transfer.take_if(|_| state.engine.wait_step(&operations, &mut waiting))?;
+                requests::sweep_abandoned(state);
+                Some(transfer.finish(job, state))
+            };
+            let completion = wait_for(step, || job.mpi.poke_progress());
+            // SAFETY: by the caller's word.
+            Some(unsafe { completion.report(job, status) })
+        }
+        Form::Immediate(request) | Form::Persistent(request) if !request.is_null() => {
+            let is_persistent = matches!(form, Form::Persistent(_));
+            let handle = attempt(job, call.inside, |state| {
+                check(state).and_then(|recipe| requests::open(state, recipe, is_persistent))
+            })?;
+            // SAFETY: by the caller's word.
+            unsafe { job.mpi.write(request, 0, handle) };
+            Some(SUCCESS)
+        }
+        _ => None,
+    }
+}
+
+/// # Safety
+/// The arguments are the program's.
+#[inline]
+unsafe fn transfer(call: &Call<impl Fn() -> c_int>, form: Form, arguments: Arguments) -> c_int {
+    // SAFETY: passed on from the caller.
+    let rerouted = arguments
+        .may_be_ours(call.job)
+        .then(|| unsafe { reroute(call, form, |state| arguments.check(call.job, state)) });
+    rerouted.flatten().unwrap_or_else(|| call.pass())
+}
+
+#[inline]
+pub fn side(address: usize, count: impl Into<i64>, datatype: Raw, peer: c_int, tag: c_int) -> Side {
+    Side {
+        address,
+        count: count.into(),
+        datatype,
+        peer,
+        tag,
+    }
+}
+
+/// Each of these macros takes a name, the type of its counts, and `enqueued` if it has `_enqueuev` forms.
+macro_rules! send_or_receive {
+    ($name:ident $count:ty $(, $enqueued:ident)?: $mode:expr, ($($result:ident)?) $form:expr) => {
+        export! {
+            $name(buffer: usize, count: $count, datatype: Raw, peer: c_int, tag: c_int, comm: Raw $(, $result: Opaque)?)
+            $($enqueued if |job| is_tagged(job.mpi.handle(comm)),)?
+            |call| {
+                let (side, mode): (Side, Option<SendMode>) = (side(buffer, count, datatype, peer, tag), $mode);
+                transfer(&call, $form, Arguments { comm, send: mode.map(|mode| (side, mode)), receive: mode.is_none().then_some(side) })
+            }
+        }
+    };
+}
+
+macro_rules! forms {
+    ($mode:expr, $blocking:ident $blocking_c:ident ($($status:ident)?) $ending:expr, $immediate:ident $immediate_c:ident, $persistent:ident $persistent_c:ident) => {
+        send_or_receive!($blocking c_int, enqueued: $mode, ($($status)?) $ending);
+        send_or_receive!($blocking_c i64: $mode, ($($status)?) $ending);
+        send_or_receive!($immediate c_int, enqueued: $mode, (request) Form::Immediate(request));
+        send_or_receive!($immediate_c i64: $mode, (request) Form::Immediate(request));
+        send_or_receive!($persistent c_int: $mode, (request) Form::Persistent(request));
+        send_or_receive!($persistent_c i64: $mode, (request) Form::Persistent(request));
+    };
+}
+
+const NO_STATUS: Form = Form::Blocking(std::ptr::null_mut());
+
+forms!(Some(SendMode::Standard), Send Send_c () NO_STATUS, Isend Isend_c, Send_init Send_init_c);
+forms!(Some(SendMode::Standard), Rsend Rsend_c () NO_STATUS, Irsend Irsend_c, Rsend_init Rsend_init_c);
+forms!(Some(SendMode::Synchronous), Ssend Ssend_c () NO_STATUS, Issend Issend_c, Ssend_init Ssend_init_c);
+forms!(Some(SendMode::Buffered), Bsend Bsend_c () NO_STATUS, Ibsend Ibsend_c, Bsend_init Bsend_init_c);
+forms!(None, Recv Recv_c (status) Form::Blocking(status), Irecv Irecv_c, Recv_init Recv_init_c);
+
+macro_rules! send_and_receive {
+    ($name:ident $count:ty $(, $enqueued:ident)?: $form:path) => {
+        export! {
+            $name(
+                send_buffer: usize, send_count: $count, send_type: Raw, target: c_int, send_tag: c_int,
+                buffer: usize, count: $count, datatype: Raw, source: c_int, tag: c_int, comm: Raw, result: Opaque
+            )
+            $($enqueued if |job| is_tagged(job.mpi.handle(comm)),)?
+            |call| {
+                let send = Some((side(send_buffer, send_count, send_type, target, send_tag), SendMode::Standard));
+                transfer(&call, $form(result), Arguments { comm, send, receive: Some(side(buffer, count, datatype, source, tag)) })
+            }
+        }
+    };
+}
+
+send_and_receive!(Sendrecv c_int, enqueued: Form::Blocking);
+send_and_receive!(Sendrecv_c i64: Form::Blocking);
+send_and_receive!(Isendrecv c_int: Form::Immediate);
+send_and_receive!(Isendrecv_c i64: Form::Immediate);
+
+macro_rules! replacing {
+    ($name:ident $count:ty: $form:path) => {
+        export! {
+            $name(
+                buffer: usize, count: $count, datatype: Raw, target: c_int, send_tag: c_int, source: c_int, tag: c_int,
+                comm: Raw, result: Opaque
+            ) |call| {
+                let send = Some((side(buffer, count, datatype, target, send_tag), SendMode::Copied));
+                transfer(&call, $form(result), Arguments { comm, send, receive: Some(side(buffer, count, datatype, source, tag)) })
+            }
+        }
+    };
+}
+
+replacing!(Sendrecv_replace c_int: Form::Blocking);
+replacing!(Sendrecv_replace_c i64: Form::Blocking);
+replacing!(Isendrecv_replace c_int: Form::Immediate);
+replacing!(Isendrecv_replace_c i64: Form::Immediate);

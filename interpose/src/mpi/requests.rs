@@ -1,0 +1,239 @@
+//! Our requests. Each has a real, inactive request of the library as its handle.
+
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use onstream_abi::Request;
+use onstream_engine::Thread;
+use rustc_hash::FxHashMap;
+
+use super::Job;
+use super::export::{Call, Opaque, SUCCESS};
+use super::transfer::{Completion, Hitch, Part, Recipe, Transfer, attempt};
+use crate::node;
+use crate::state::{State, with_state};
+
+/// False if no request can be ours.
+pub static ANY_MADE: AtomicBool = AtomicBool::new(false);
+
+/// An index into [`Requests`].
+#[derive(Clone, Copy)]
+pub struct RequestId(usize);
+
+pub struct Entry {
+    handle: Request,
+    pub persistent: Option<Box<Recipe>>,
+    pub active: Option<Transfer>,
+}
+
+pub struct Requests {
+    entries: Vec<Entry>,
+    ids: FxHashMap<Request, RequestId>,
+    spare: Vec<RequestId>,
+    /// Operations that nobody will wait for.
+    abandoned: Vec<Part>,
+    /// The thread whose call is starting.
+    pub caller: Thread,
+}
+
+impl Default for Requests {
+    fn default() -> Self {
+        Self {
+            entries: Vec::new(),
+            ids: FxHashMap::default(),
+            spare: Vec::new(),
+            abandoned: Vec::new(),
+            caller: Thread(0),
+        }
+    }
+}
+
+impl Requests {
+    #[inline]
+    pub fn find(&self, handle: Request) -> Option<RequestId> {
+        self.ids.get(&handle).copied()
+    }
+
+    #[inline]
+    pub fn entry(&mut self, id: RequestId) -> &mut Entry {
+        &mut self.entries[id.0]
+    }
+}
+
+/// Gives a checked call a request: one that starts now, or a persistent one.
+#[inline]
+pub fn open(state: &mut State, recipe: Recipe, is_persistent: bool) -> Result<Request, Hitch> {
+    let id = state
+        .tables
+        .requests
+        .spare
+        .pop()
+        .ok_or(Hitch::Placeholder)?;
+    let active = (!is_persistent).then(|| recipe.start(state));
+    let entry = state.tables.requests.entry(id);
+    (entry.active, entry.persistent) = (active, is_persistent.then(|| Box::new(recipe)));
+    Ok(entry.handle)
+}
+
+/// Ends an active request whose operations are over. Also returns whether its handle is now void.
+#[inline]
+pub fn close(job: &Job, state: &mut State, id: RequestId) -> (Completion, bool) {
+    let entry = state.tables.requests.entry(id);
+    let (transfer, is_void) = (
+        entry.active.take().expect("only active requests complete"),
+        entry.persistent.is_none(),
+    );
+    if is_void {
+        state.tables.requests.spare.push(id);
+    }
+    (transfer.finish(job, state), is_void)
+}
+
+pub fn add_placeholder(job: &Job) {
+    let handle = job
+        .mpi
+        .placeholder_request()
+        .unwrap_or_else(|error| node::die(&format!("cannot make a request: {error}")));
+    ANY_MADE.store(true, Relaxed);
+    with_state(|state| {
+        let requests = &mut state.tables.requests;
+        let id = RequestId(requests.entries.len());
+        requests.entries.push(Entry {
+            handle,
+            persistent: None,
+            active: None,
+        });
+        requests.ids.insert(handle, id);
+        requests.spare.push(id);
+    });
+}
+
+pub fn free_placeholders(job: &Job) {
+    let handles: Vec<_> = with_state(|state| {
+        let Requests {
+            entries,
+            ids,
+            spare,
+            ..
+        } = &mut state.tables.requests;
+        spare
+            .drain(..)
+            .map(|id| entries[id.0].handle)
+            .inspect(|handle| _ = ids.remove(handle))
+            .collect()
+    });
+    // The job is ending, so a failure here loses nothing.
+    handles
+        .into_iter()
+        .for_each(|handle| _ = job.mpi.request_free(handle));
+}
+
+pub fn abandon(state: &mut State, part: Part) {
+    let unfinished = complete_abandoned(state, part);
+    state.tables.requests.abandoned.extend(unfinished);
+}
+
+/// Returns the part if it is not over.
+fn complete_abandoned(state: &mut State, mut part: Part) -> Option<Part> {
+    if !state.engine.complete_abandoned(part.operation) {
+        return Some(part);
+    }
+    part.conclude(state);
+    part.release(&mut state.engine);
+    None
+}
+
+/// Must end every call from which the program could infer that an abandoned operation is over.
+#[inline]
+pub fn sweep_abandoned(state: &mut State) {
+    if !state.tables.requests.abandoned.is_empty() {
+        // The reply may have come from another rank than the one whose record ends the operation.
+        state.engine.progress();
+        let abandoned = std::mem::take(&mut state.tables.requests.abandoned);
+        state.tables.requests.abandoned = abandoned
+            .into_iter()
+            .filter_map(|part| complete_abandoned(state, part))
+            .collect();
+    }
+}
+
+/// Runs `action` if `handles[index]` is one of our requests.
+///
+/// # Safety
+/// `handles` is null, or holds more than `index` requests.
+unsafe fn if_ours<F>(
+    call: &Call<F>,
+    handles: Opaque,
+    index: usize,
+    action: impl Fn(&mut State, RequestId) -> c_int,
+) -> Option<c_int> {
+    // SAFETY: by the caller's word.
+    let handle = (ANY_MADE.load(Relaxed) && !handles.is_null())
+        .then(|| unsafe { call.job.mpi.read(handles, index) })?;
+    attempt(call.job, call.inside, |state| {
+        state
+            .tables
+            .requests
+            .find(handle)
+            .map(|id| action(state, id))
+            .ok_or(Hitch::Library)
+    })
+}
+
+/// # Safety
+/// As for [`if_ours`].
+unsafe fn start<F>(call: &Call<F>, handles: Opaque, index: usize) -> Option<c_int> {
+    let constants = &call.job.mpi.constants;
+    let start = |state: &mut State, id| {
+        let entry = state.tables.requests.entry(id);
+        let is_idle = entry.active.is_none();
+        let Some(recipe) = entry.persistent.take_if(|_| is_idle) else {
+            return constants.errors.request;
+        };
+        let transfer = recipe.start(state);
+        let entry = state.tables.requests.entry(id);
+        (entry.active, entry.persistent) = (Some(transfer), Some(recipe));
+        SUCCESS
+    };
+    // SAFETY: passed on from the caller.
+    let code = unsafe { if_ours(call, handles, index, start) }?;
+    Some(if code == SUCCESS {
+        code
+    } else {
+        call.job.mpi.call_errhandler(constants.comm_world, code)
+    })
+}
+
+export! { Start(request: Opaque) |call| start(&call, request, 0).unwrap_or_else(|| call.pass()) }
+
+export! { Startall(count: c_int, requests: Opaque) |call| {
+    if count <= 0 || requests.is_null() || !ANY_MADE.load(Relaxed) {
+        return call.pass();
+    }
+    let start_theirs = |index: usize| {
+        crate::state::settle(call.inside);
+        real!(Start(Opaque))(requests.byte_add(index * call.job.mpi.handle_size()))
+    };
+    let mut codes = (0..count.unsigned_abs() as usize).map(|index| start(&call, requests, index).unwrap_or_else(|| start_theirs(index)));
+    codes.find(|&code| code != SUCCESS).unwrap_or(SUCCESS)
+}}
+
+export! { Cancel(request: Opaque) |call| {
+    let cancel = |state: &mut State, id| {
+        state.tables.requests.entry(id).active.iter().for_each(|transfer| transfer.cancel(&mut state.engine));
+        SUCCESS
+    };
+    if_ours(&call, request, 0, cancel).unwrap_or_else(|| call.pass())
+}}
+
+export! { Request_free(request: Opaque) |call| {
+    let free = |state: &mut State, id| {
+        let entry = state.tables.requests.entry(id);
+        entry.persistent = None;
+        entry.active.take().into_iter().flat_map(Transfer::into_parts).for_each(|part| abandon(state, part));
+        state.tables.requests.spare.push(id);
+        call.job.mpi.write(request, 0, call.job.mpi.constants.request_null);
+        SUCCESS
+    };
+    if_ours(&call, request, 0, free).unwrap_or_else(&call.real)
+}}

@@ -1,0 +1,152 @@
+//! This rank's tie to its node's daemon, and what happens when the job fails.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use onstream_engine::device::Fault;
+use onstream_node::desk::Desk;
+use onstream_node::membership::{self, Join, Membership};
+use onstream_node::memory::{MAX_SLOTS, NodeMemory, Slot};
+
+use crate::inside::Inside;
+use crate::loader::Object;
+use crate::mpi::Job;
+use crate::state::with_state;
+use crate::{helper, say};
+
+/// Lets the launcher hear first from the rank that failed, and report its exit status. Shorter than
+/// the time for which a spinning kernel goes on after a failure.
+const LINGER: Duration = Duration::from_millis(50);
+
+pub struct Node {
+    membership: Membership,
+    memory: NodeMemory,
+    rank: u32,
+}
+
+static NODE: OnceLock<Result<Node, String>> = OnceLock::new();
+
+#[inline]
+pub fn joined() -> Option<&'static Node> {
+    NODE.get()?.as_ref().ok()
+}
+
+/// Joins the daemon the first time, and starts it if no other rank has.
+pub fn join(job: &Job) -> Result<&'static Node, &'static str> {
+    static STARTED: OnceLock<()> = OnceLock::new();
+    let node = NODE
+        .get_or_init(|| connect(job))
+        .as_ref()
+        .map_err(String::as_str)?;
+    STARTED.get_or_init(|| {
+        with_state(|state| {
+            state
+                .engine
+                .take_seat(&node.memory, node.slot(), job.settings.mailbox_bytes)
+        });
+        helper::spawn("onstream-help", || helper::assist(node.desk()));
+        helper::spawn("onstream-watch", || node.watch());
+        // SAFETY: the handler only sets a thread-local flag and closes a descriptor.
+        unsafe { libc::pthread_atfork(None, None, Some(forget_in_child)) };
+    });
+    Ok(node)
+}
+
+fn connect(job: &Job) -> Result<Node, String> {
+    let request = Join {
+        job: job.id,
+        node: &job.settings.node,
+        rank: job.rank,
+        capacity: job.size.min(MAX_SLOTS),
+        command: &command(),
+    };
+    let (membership, memory) = membership::join(&request).map_err(|error| error.to_string())?;
+    Ok(Node {
+        membership,
+        memory,
+        rank: job.rank,
+    })
+}
+
+/// The `onstream` command is beside this library, or in `../bin`.
+fn command() -> PathBuf {
+    let library = Path::new(OsStr::from_bytes(Object::own().path.to_bytes()));
+    let library = library
+        .canonicalize()
+        .unwrap_or_else(|_| library.to_owned());
+    let beside = library.with_file_name("onstream");
+    Some(library.with_file_name("../bin/onstream"))
+        .filter(|installed| !beside.exists() && installed.exists())
+        .unwrap_or(beside)
+}
+
+extern "C" fn forget_in_child() {
+    Inside::enter_for_good();
+    if let Some(node) = joined() {
+        node.membership.forget_in_child();
+    }
+}
+
+/// Ends this rank, and with it the job, rather than deliver wrong data.
+pub fn die(cause: &str) -> ! {
+    say(cause);
+    if let Some(node) = joined() {
+        node.membership.report_failure(cause);
+    }
+    // SAFETY: this ends the process. Exit handlers could wait for a GPU that waits for us.
+    unsafe { libc::_exit(1) }
+}
+
+impl Node {
+    pub fn slot(&self) -> Slot {
+        self.membership.slot()
+    }
+
+    #[inline]
+    pub fn desk(&self) -> &Desk {
+        self.memory.desk(self.slot())
+    }
+
+    pub fn leave(&self) {
+        self.membership.leave();
+        helper::stop(self.desk());
+    }
+
+    /// Never returns once the job has failed: a kernel may have given up on its data.
+    #[inline]
+    pub fn check(&self, loss: Option<Fault>) {
+        if let Some(fault) = loss {
+            let cause = format!(
+                "rank {} had {fault} on its GPU while messages were under way",
+                self.rank
+            );
+            say(&cause);
+            self.membership.report_failure(&cause);
+        }
+        if self.memory.has_failed() {
+            self.await_the_end();
+        }
+    }
+
+    /// The watching thread says why, and ends the process, unless we have left the daemon.
+    #[cold]
+    fn await_the_end(&self) {
+        while !helper::is_stopped() {
+            std::thread::sleep(LINGER);
+        }
+    }
+
+    fn watch(&self) {
+        let Some(cause) = self.membership.watch() else {
+            return;
+        };
+        self.memory.raise_failure();
+        say(format_args!("rank {} stops, because {cause}", self.rank));
+        std::thread::sleep(LINGER);
+        // SAFETY: as in `die`.
+        unsafe { libc::_exit(1) }
+    }
+}

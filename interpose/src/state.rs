@@ -1,0 +1,120 @@
+//! The process's one engine, its tables, and the lock around them.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use onstream_engine::{Engine, Exposure, Timeline};
+
+use crate::cuda::{CudaDevice, Locations, Signatures, low_heap};
+use crate::inside::{Inside, this_thread};
+use crate::{mpi, node};
+
+pub struct State {
+    pub engine: Engine,
+    pub locations: Locations,
+    pub signatures: Signatures,
+    pub tables: mpi::Tables,
+}
+
+static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
+    let timeline = Timeline::new(Box::new(CudaDevice::default()), Exposure::new(low_heap()));
+    Mutex::new(State {
+        engine: Engine::new(timeline),
+        locations: Locations::default(),
+        signatures: Signatures::default(),
+        tables: mpi::Tables::default(),
+    })
+});
+
+/// These let calls that have nothing to do with us stay clear of the lock.
+static UNSETTLED: AtomicBool = AtomicBool::new(false);
+static IN_DEBT: AtomicBool = AtomicBool::new(false);
+/// The thread that ran into debt. Only a program with one busy thread can.
+static DEBTOR: AtomicUsize = AtomicUsize::new(0);
+
+/// For the program's threads, which must be [`Inside`].
+#[inline]
+pub fn with_state<T>(action: impl FnOnce(&mut State) -> T) -> T {
+    let mut state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
+    let result = action(&mut state);
+    if state.engine.timeline.is_in_debt() && !IN_DEBT.load(Relaxed) {
+        DEBTOR.store(this_thread().0, Relaxed);
+    }
+    if let Some(node) = node::joined()
+        && node.desk().is_parked()
+        && !state.engine.is_quiet()
+    {
+        node.desk().wake();
+    }
+    unlock(state);
+    result
+}
+
+/// For the helper thread, which gives way to the program.
+pub fn try_with_engine<T>(action: impl FnOnce(&mut Engine) -> T) -> Option<T> {
+    let mut state = STATE.try_lock().ok()?;
+    let result = action(&mut state.engine);
+    unlock(state);
+    Some(result)
+}
+
+#[inline]
+fn unlock(mut state: MutexGuard<State>) {
+    let timeline = &mut state.engine.timeline;
+    UNSETTLED.store(!timeline.is_settled(), Relaxed);
+    IN_DEBT.store(timeline.is_in_debt(), Relaxed);
+    let loss = timeline.take_loss();
+    drop(state);
+    if let Some(node) = node::joined() {
+        node.check(loss);
+    }
+}
+
+/// The settle rule, for a call that could reveal a debt.
+#[inline]
+pub fn settle(_: &Inside) {
+    if UNSETTLED.load(Relaxed) {
+        with_state(|state| state.engine.settle());
+    }
+}
+
+pub fn is_settled() -> bool {
+    !UNSETTLED.load(Relaxed)
+}
+
+#[inline]
+pub fn is_in_debt() -> bool {
+    IN_DEBT.load(Relaxed)
+}
+
+#[inline]
+pub fn this_thread_is_in_debt() -> bool {
+    is_in_debt() && DEBTOR.load(Relaxed) == this_thread().0
+}
+
+/// Repeats a step until it yields a value, and calls `meanwhile` now and then, without the lock.
+#[inline]
+pub fn wait_for<T>(mut step: impl FnMut(&mut State) -> Option<T>, meanwhile: impl Fn()) -> T {
+    let mut spins = Spins::default();
+    loop {
+        if let Some(value) = with_state(&mut step) {
+            return value;
+        }
+        spins.pause(&meanwhile);
+    }
+}
+
+#[derive(Default)]
+pub struct Spins(u64);
+
+impl Spins {
+    /// A wait of a few microseconds only spins. A longer one lets other threads have the core.
+    pub fn pause(&mut self, meanwhile: impl Fn()) {
+        self.0 += 1;
+        if self.0 < 256 && !self.0.is_multiple_of(64) {
+            return std::hint::spin_loop();
+        }
+        meanwhile();
+        std::thread::yield_now();
+    }
+}
