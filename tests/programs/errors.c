@@ -75,9 +75,7 @@ ROUTE_CASE(truncated_among_several) {
 CASE(bad_arguments) {
   struct buffer out = scratch(DEVICE, KIB), in = scratch(DEVICE, KIB);
   MPI_Request request;
-  MPI_Datatype uncommitted;
   int found;
-  MPI_Type_vector(2, 1, 2, MPI_INT, &uncommitted);
   count_errors();
   produce(out, 1);
   EXPECT_HANDLED(MPI_ERR_RANK, MPI_Send(BYTES(out), ranks, 0, WORLD));
@@ -89,12 +87,18 @@ CASE(bad_arguments) {
   EXPECT_HANDLED(MPI_ERR_COUNT, MPI_Send(out.at, -1, MPI_BYTE, right, 0, WORLD));
   EXPECT_HANDLED(MPI_ERR_COUNT, MPI_Recv_init(in.at, -1, MPI_BYTE, left, 0, WORLD, &request));
   EXPECT_HANDLED(MPI_ERR_TYPE, MPI_Send(out.at, 1, MPI_DATATYPE_NULL, right, 0, WORLD));
-  EXPECT_HANDLED(MPI_ERR_TYPE, MPI_Send(out.at, 1, uncommitted, right, 0, WORLD));
   EXPECT_HANDLED(MPI_ERR_BUFFER, MPI_Send(NULL, 1, MPI_INT, right, 0, WORLD));
   // Neither half of a refused call may be left behind.
   EXPECT_HANDLED(MPI_ERR_RANK, MPI_Sendrecv(BYTES(in), right, 0, BYTES(out), ranks, 0, WORLD, MPI_STATUS_IGNORE));
   EXPECT_HANDLED(MPI_ERR_RANK, MPI_Sendrecv(BYTES(in), ranks, 0, BYTES(out), left, 0, WORLD, MPI_STATUS_IGNORE));
   check_still_usable(out, in, 1);
+}
+
+CASE(uncommitted_datatype) {
+  MPI_Datatype type;
+  MPI_Type_vector(2, 1, 2, MPI_INT, &type);
+  count_errors();
+  EXPECT_HANDLED(MPI_ERR_TYPE, MPI_Send(scratch(DEVICE, KIB).at, 1, type, right, 0, WORLD));
 }
 
 // The default handler ends the job.

@@ -59,6 +59,64 @@ CASE(pinned_saved_by_an_earlier_kernel) {
   host_reads_after(write_by_table, target);
 }
 
+// Makes a target whose address `deliver` puts into the table.
+static void host_reads_after_delivery(void (*deliver)(char **address)) {
+  struct buffer target = scratch(PINNED, SIZE);
+  table = scratch(DEVICE, sizeof target.at);
+  deliver(&target.at);
+  synchronize();
+  host_reads_after(write_by_table, target);
+}
+
+#define DELIVERY_CASE(name) \
+  static void deliver_##name(char **address); \
+  CASE(name) { host_reads_after_delivery(deliver_##name); } \
+  static void deliver_##name(char **address)
+
+DELIVERY_CASE(pinned_sent_in_a_message) {
+  MPI_Sendrecv(address, sizeof *address, MPI_BYTE, rank, 0, BYTES(table), rank, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+DELIVERY_CASE(pinned_written_by_the_stream) { CU(cuStreamWriteValue64(stream, ADDRESS(table), (size_t)*address, 0)); }
+
+DELIVERY_CASE(pinned_in_a_parameter_buffer) {
+  char *parameters[] = {table.at, *address};
+  size_t size = sizeof parameters;
+  void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, parameters, CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+  CU(cuLaunchKernel(find_kernel(kernels, "save_address"), 1, 1, 1, 1, 1, 1, 0, stream, NULL, extra));
+}
+
+static struct buffer staging;
+
+static void stage_address(void *address) { memcpy(staging.at, address, staging.size); }
+
+// The staging buffer does not hold the address yet when its upload is asked for.
+DELIVERY_CASE(pinned_staged_by_a_host_function) {
+  staging = scratch(PINNED, table.size);
+  lag(stream);
+  CU(cuLaunchHostFunc(stream, stage_address, address));
+  CU(cuMemcpyHtoDAsync(ADDRESS(table), staging.at, table.size, stream));
+}
+
+// Likewise when it is captured: a graph reads its source at each launch.
+DELIVERY_CASE(pinned_uploaded_by_a_graph) {
+  CUgraph graph;
+  CUgraphExec executable;
+  staging = scratch(PINNED, table.size);
+  CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  CU(cuMemcpyHtoDAsync(ADDRESS(table), staging.at, table.size, stream));
+  CU(cuStreamEndCapture(stream, &graph));
+  CU(cuGraphInstantiate(&executable, graph, 0));
+  stage_address(address);
+  CU(cuGraphLaunch(executable, stream));
+}
+
+CASE(registered_after_its_address_was_uploaded) {
+  struct buffer target = upload_address((struct buffer){aligned_alloc(4 * KIB, SIZE), SIZE, REGISTERED});
+  CU(cuMemHostRegister(target.at, target.size, CU_MEMHOSTREGISTER_DEVICEMAP));
+  host_reads_after(write_by_table, target);
+}
+
 static struct buffer exposed_early;
 
 CASE(pinned_uploaded_before_mpi_init) { host_reads_after(write_by_table, exposed_early); }

@@ -12,6 +12,12 @@ extern "C" __global__ void idle(unsigned milliseconds) {
   for (unsigned i = 0; i < milliseconds; i++) __nanosleep(1000000);
 }
 
+// Gives up after about five seconds, and then reports a mismatch.
+extern "C" __global__ void wait_for_flag(volatile unsigned *flag, unsigned line, mismatch *found) {
+  for (unsigned i = 0; i < 5000 && *flag != 1; i++) __nanosleep(1000000);
+  if (*flag != 1) found->line = line;
+}
+
 extern "C" __global__ void fault() { __trap(); }
 
 static __device__ void write_pattern(unsigned char *bytes, Size size, unsigned seed) {

@@ -18,18 +18,28 @@ static int communicate_on_delete(MPI_Comm comm, int key, void *value, void *stat
   return MPI_SUCCESS;
 }
 
-static void communicate_when_freed(MPI_Comm comm) {
+static void call_when_freed(MPI_Comm comm, MPI_Comm_delete_attr_function *callback) {
   int key;
-  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, communicate_on_delete, &key, NULL);
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, callback, &key, NULL);
   MPI_Comm_set_attr(comm, key, NULL);
 }
 
-CASE(message_inside_finalize) { communicate_when_freed(MPI_COMM_SELF); }
+// Rank 0 sends before MPI_Finalize what rank 1 receives inside it.
+static int receive_on_delete(MPI_Comm comm, int key, void *value, void *state) {
+  (void)comm, (void)key, (void)value, (void)state;
+  return MPI_Recv(NULL, 0, MPI_BYTE, 0, 5, WORLD, MPI_STATUS_IGNORE);
+}
+
+CASE(messages_inside_finalize) {
+  call_when_freed(MPI_COMM_SELF, communicate_on_delete);
+  if (rank == 0) MPI_Send(NULL, 0, MPI_BYTE, 1, 5, WORLD);
+  if (rank == 1) call_when_freed(MPI_COMM_SELF, receive_on_delete);
+}
 
 CASE(message_inside_comm_free) {
   MPI_Comm comm;
   MPI_Comm_dup(WORLD, &comm);
-  communicate_when_freed(comm);
+  call_when_freed(comm, communicate_on_delete);
   MPI_Comm_free(&comm);
 }
 

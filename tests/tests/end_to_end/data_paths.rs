@@ -1,6 +1,7 @@
 //! Payloads arrive whole by every path, and the report names the path.
 
 use onstream_tests::counter::{DIRECT, ENQUEUED, MATCHED, OFF_NODE};
+use onstream_tests::site::{self, Device};
 use onstream_tests::{Job, Outcome, Outcomes};
 
 fn sent(outcome: &Outcome) -> u64 {
@@ -28,9 +29,14 @@ fn small_device_messages_go_through_the_mailbox() {
 
 #[test]
 fn large_device_messages_are_copied_once() {
-    sweep("large_device").each(|outcome| match outcome.was_run_with("CUEMU_IPC=0") {
-        true => outcome.counts(DIRECT, 0..=0),
-        false => outcome.counts(DIRECT, sent(outcome) / 2..=sent(outcome)),
+    sweep("large_device").each(|outcome| {
+        // Where ranks take turns, each handshake of a single copy would cost a time slice.
+        let is_time_sliced =
+            site::device() == Device::TimeSliced || outcome.was_run_with("CUEMU_MPS=0");
+        match is_time_sliced || outcome.was_run_with("CUEMU_IPC=0") {
+            true => outcome.counts(DIRECT, 0..=0),
+            false => outcome.counts(DIRECT, sent(outcome) / 2..=sent(outcome)),
+        }
     });
 }
 

@@ -3,6 +3,8 @@
 use onstream_tests::counter::{ENQUEUED, MATCHED, SKIPPED};
 use onstream_tests::{Job, Outcomes, site};
 
+use crate::each_alone;
+
 fn ends(command: &str) -> Outcomes {
     Job::new(command).on_every_path().passes()
 }
@@ -107,3 +109,17 @@ fn message_over_two_gigabytes() {
         .passes()
         .counts_exactly(MATCHED, 3);
 }
+
+fn passes_the_gate(command: &str) {
+    // Lazy loading would have a first launch wait for the gated stream, with Onstream or without.
+    let job = Job::new(command).env("CUDA_MODULE_LOADING=EAGER");
+    job.on_every_path().passes().counts_exactly(MATCHED, 6);
+}
+
+each_alone!(passes_the_gate, "gated_streams":
+    stream_waits_for_the_host,
+    stream_waits_for_another_stream,
+    kernel_waits_for_the_host,
+    kernel_waits_for_another_stream,
+    host_function_waits_for_the_host,
+);

@@ -43,6 +43,13 @@ fn errors_go_through_the_handler() {
 }
 
 #[test]
+fn uncommitted_datatype_is_refused() {
+    Job::new("errors uncommitted_datatype")
+        .passes()
+        .counts_exactly(MATCHED, 2);
+}
+
+#[test]
 fn default_handler_ends_the_job() {
     let job = Job::new("errors fatal_truncation").never_under_mps();
     job.fails().prints("case").never_prints("survived");
@@ -58,7 +65,16 @@ fn threads() {
 
 #[test]
 fn habits_of_libraries() {
-    reroutes(Job::new("library_habits"), 14);
+    let cases =
+        "message_inside_comm_free attribute_copied_once collective_file_access child_process";
+    reroutes(Job::new(&format!("library_habits {cases}")), 12);
+}
+
+#[test]
+fn messages_inside_finalize() {
+    Job::new("library_habits messages_inside_finalize")
+        .passes()
+        .counts_exactly(MATCHED, 5);
 }
 
 #[test]

@@ -66,9 +66,18 @@ fn timers_stay_honest() {
 
 #[test]
 fn syncs_behind_copies_to_and_from_the_host_are_kept() {
-    // The last case makes 200 syncs that may go; the others make 90 that may not.
-    let job = Job::new("host_memory").emulating(&["CUEMU_MPS=1", "CUEMU_PAGEABLE=1"]);
-    job.passes().counts(KEPT, 90..).counts(SKIPPED, 200..);
+    Job::new("host_memory")
+        .passes()
+        .counts(KEPT, 90..)
+        .counts(SKIPPED, 60..);
+}
+
+#[test]
+fn pinned_memory_that_is_only_copied_costs_no_other_sync() {
+    let job = Job::new("host_memory host_overwrites_an_upload syncs_after_the_copies");
+    job.emulating(&["CUEMU_MPS=1", "CUEMU_PAGEABLE=1"])
+        .passes()
+        .counts(SKIPPED, 200..);
 }
 
 /// Each case makes at least six syncs while its memory is exposed; start-up makes as many more.
@@ -87,6 +96,12 @@ each_alone!(keeps_syncs, "exposed_memory":
     pinned_in_an_uploaded_table,
     pinned_at_the_end_of_a_large_upload,
     pinned_saved_by_an_earlier_kernel,
+    pinned_sent_in_a_message,
+    pinned_written_by_the_stream,
+    pinned_in_a_parameter_buffer,
+    pinned_staged_by_a_host_function,
+    pinned_uploaded_by_a_graph,
+    registered_after_its_address_was_uploaded,
     pinned_uploaded_before_mpi_init,
     host_overwrites_a_kernel_input,
     host_reads_a_managed_receive,
