@@ -1,7 +1,7 @@
 //! The process's one engine, its tables, and the lock around them.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use onstream_engine::{Engine, Exposure, Timeline};
 
@@ -15,6 +15,9 @@ pub struct State {
     pub signatures: Signatures,
     pub tables: mpi::Tables,
 }
+
+/// Half the atomic operations of a lock that sleeps, and no system call when the helper has held it.
+type Mutex<T> = spin::mutex::SpinMutex<T, spin::Yield>;
 
 static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
     let timeline = Timeline::new(Box::new(CudaDevice::default()), Exposure::new(low_heap()));
@@ -35,7 +38,7 @@ static DEBTOR: AtomicUsize = AtomicUsize::new(0);
 /// For the program's threads, which must be [`Inside`].
 #[inline]
 pub fn with_state<T>(action: impl FnOnce(&mut State) -> T) -> T {
-    let mut state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut state = STATE.lock();
     let result = action(&mut state);
     if state.engine.timeline.is_in_debt() && !IN_DEBT.load(Relaxed) {
         DEBTOR.store(this_thread().0, Relaxed);
@@ -52,14 +55,14 @@ pub fn with_state<T>(action: impl FnOnce(&mut State) -> T) -> T {
 
 /// For the helper thread, which gives way to the program.
 pub fn try_with_engine<T>(action: impl FnOnce(&mut Engine) -> T) -> Option<T> {
-    let mut state = STATE.try_lock().ok()?;
+    let mut state = STATE.try_lock()?;
     let result = action(&mut state.engine);
     unlock(state);
     Some(result)
 }
 
 #[inline]
-fn unlock(mut state: MutexGuard<State>) {
+fn unlock(mut state: spin::mutex::SpinMutexGuard<State>) {
     let timeline = &mut state.engine.timeline;
     UNSETTLED.store(!timeline.is_settled(), Relaxed);
     IN_DEBT.store(timeline.is_in_debt(), Relaxed);

@@ -36,7 +36,7 @@ impl Data {
     ///
     /// # Safety
     /// The program keeps the memory for the operation, as MPI requires of it.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(address: usize, count: usize, layout: &Layout) -> Option<Self> {
         let size = count.checked_mul(layout.size())?;
         if !layout.is_dense(count) {
@@ -55,7 +55,7 @@ impl Data {
     }
 
     /// `None` if the bytes must be packed first.
-    #[inline]
+    #[inline(always)]
     pub fn as_buffer(&self, state: &mut State) -> Option<Buffer> {
         if self.scattered.is_some() {
             return None;

@@ -66,7 +66,9 @@ impl Array {
                 };
                 if let Some(transfer) = &state.tables.requests.entry(id).active {
                     self.ours.push((index, id));
-                    self.operations.extend(transfer.operations());
+                    transfer
+                        .operations()
+                        .for_each(|operation| self.operations.push(operation));
                 }
             }
         });

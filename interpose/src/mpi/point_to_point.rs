@@ -26,7 +26,7 @@ pub enum Form {
 ///
 /// # Safety
 /// The form's pointer is as MPI calls take it.
-#[inline]
+#[inline(always)]
 pub unsafe fn reroute<F>(
     call: &Call<F>,
     form: Form,
@@ -68,7 +68,7 @@ pub unsafe fn reroute<F>(
 
 /// # Safety
 /// The arguments are the program's.
-#[inline]
+#[inline(always)]
 unsafe fn transfer(call: &Call<impl Fn() -> c_int>, form: Form, arguments: Arguments) -> c_int {
     // SAFETY: passed on from the caller.
     let rerouted = arguments

@@ -171,7 +171,11 @@ unsafe fn receive_claimed(
             return call.pass();
         };
         let check = |state: &mut State| {
-            let data = data_of(job, state, &side(buffer, count, datatype, 0, 0))?;
+            let data = data_of(
+                job,
+                &state.tables.layouts,
+                &side(buffer, count, datatype, 0, 0),
+            )?;
             Ok(Recipe {
                 comm: claim.comm,
                 skips_syncs: claim.skips_syncs,

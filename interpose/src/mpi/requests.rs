@@ -61,7 +61,7 @@ impl Requests {
 }
 
 /// Gives a checked call a request: one that starts now, or a persistent one.
-#[inline]
+#[inline(always)]
 pub fn open(state: &mut State, recipe: Recipe, is_persistent: bool) -> Result<Request, Hitch> {
     let id = state
         .tables
@@ -76,7 +76,7 @@ pub fn open(state: &mut State, recipe: Recipe, is_persistent: bool) -> Result<Re
 }
 
 /// Ends an active request whose operations are over. Also returns whether its handle is now void.
-#[inline]
+#[inline(always)]
 pub fn close(job: &Job, state: &mut State, id: RequestId) -> (Completion, bool) {
     let entry = state.tables.requests.entry(id);
     let (transfer, is_void) = (

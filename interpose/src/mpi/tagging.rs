@@ -63,10 +63,11 @@ pub struct Communicators {
 }
 
 /// Handles that are known to pass through, so that their calls need no lock.
-static UNTAGGED: [AtomicUsize; 61] = [const { AtomicUsize::new(0) }; 61];
+static UNTAGGED: [AtomicUsize; 64] = [const { AtomicUsize::new(0) }; 64];
 
 fn untagged_slot(comm: Comm) -> &'static AtomicUsize {
-    &UNTAGGED[comm.0 % UNTAGGED.len()]
+    // Handles are small integers in one ABI, and aligned addresses in another.
+    &UNTAGGED[(comm.0 ^ comm.0 >> 8) % UNTAGGED.len()]
 }
 
 #[inline]

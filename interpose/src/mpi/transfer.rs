@@ -11,7 +11,7 @@ use onstream_node::memory::Slot;
 use onstream_node::record::{Label, OpId, Rank, Tag};
 
 use super::Job;
-use super::buffers::Data;
+use super::buffers::{Data, Layouts};
 use super::export::{Raw, SUCCESS};
 use super::tagging::{self, Members};
 use crate::inside::{Inside, this_thread};
@@ -55,7 +55,7 @@ pub enum Hitch {
 }
 
 /// Runs `start` under the lock until nothing is lacking. `None` leaves the call to the library.
-#[inline]
+#[inline(always)]
 pub fn attempt<T>(
     job: &Job,
     inside: &Inside,
@@ -97,6 +97,7 @@ pub enum Source {
 }
 
 impl Source {
+    #[inline(always)]
     pub fn new(job: &Job, members: &Members, peer: c_int, tag: c_int) -> Result<Self, Hitch> {
         let constants = &job.mpi.constants;
         let tag = (tag != constants.any_tag)
@@ -142,15 +143,11 @@ pub struct Recipe {
 
 /// # Safety
 /// As for [`Data::new`].
-#[inline]
-pub unsafe fn data_of(job: &Job, state: &State, side: &Side) -> Result<Data, Hitch> {
+#[inline(always)]
+pub unsafe fn data_of(job: &Job, layouts: &Layouts, side: &Side) -> Result<Data, Hitch> {
     let datatype = job.mpi.handle(side.datatype);
     let count = usize::try_from(side.count).map_err(|_| Hitch::Library)?;
-    let layout = state
-        .tables
-        .layouts
-        .get(&datatype)
-        .ok_or(Hitch::Layout(datatype))?;
+    let layout = layouts.get(&datatype).ok_or(Hitch::Layout(datatype))?;
     // Programs pass any buffer, null too, along with `MPI_PROC_NULL`.
     let count = if side.peer == job.mpi.constants.proc_null {
         0
@@ -169,7 +166,7 @@ impl Arguments {
 
     /// # Safety
     /// As for [`Data::new`].
-    #[inline]
+    #[inline(always)]
     pub unsafe fn check(&self, job: &Job, state: &mut State) -> Result<Recipe, Hitch> {
         let comm = job.mpi.handle(self.comm);
         let (members, mode) = state
@@ -177,39 +174,39 @@ impl Arguments {
             .communicators
             .route(comm)
             .ok_or(Hitch::Library)?;
-        let source = self
-            .receive
-            .map(|side| Source::new(job, members, side.peer, side.tag))
-            .transpose()?;
-        let mut target = None;
-        if let Some((side, _)) = &self.send {
-            let tag = checked_tag(job, side.tag)?;
+        let mut recipe = Recipe {
+            comm,
+            skips_syncs: mode == Mode::Auto,
+            send: None,
+            receive: None,
+        };
+        let layouts = &state.tables.layouts;
+        if let Some(side) = &self.receive {
+            // SAFETY: passed on from the caller.
+            let data = unsafe { data_of(job, layouts, side) }?;
+            recipe.receive = Some((Source::new(job, members, side.peer, side.tag)?, data));
+        }
+        if let Some((side, mode)) = &self.send {
+            // SAFETY: passed on from the caller.
+            let (data, tag) = (
+                unsafe { data_of(job, layouts, side) }?,
+                checked_tag(job, side.tag)?,
+            );
             if side.peer != job.mpi.constants.proc_null {
                 let (slot, channel) = member(members, side.peer)?;
-                target = Some((
+                recipe.send = Some((
                     slot,
                     Label {
                         channel,
                         source: members.rank,
                         tag,
                     },
+                    data,
+                    *mode,
                 ));
             }
         }
-        // SAFETY: passed on from the caller.
-        let data = |side: &Side| unsafe { data_of(job, state, side) };
-        let send = self
-            .send
-            .map(|(side, mode)| data(&side).map(|data| (data, mode)))
-            .transpose()?;
-        Ok(Recipe {
-            comm,
-            skips_syncs: mode == Mode::Auto,
-            send: target
-                .zip(send)
-                .map(|((slot, label), (data, mode))| (slot, label, data, mode)),
-            receive: source.zip(self.receive.as_ref().map(data).transpose()?),
-        })
+        Ok(recipe)
     }
 }
 
@@ -227,6 +224,7 @@ struct Staging {
 }
 
 impl Part {
+    #[inline(always)]
     fn start(
         mut staging: Option<Box<Staging>>,
         buffer: Option<Buffer>,
@@ -247,6 +245,7 @@ impl Part {
     }
 
     /// For an operation that is over. Returns how it went.
+    #[inline(always)]
     pub fn conclude(&mut self, state: &mut State) -> onstream_engine::Outcome {
         let mut outcome = state.engine.outcome(self.operation);
         if let Some(staging) = &mut self.staging
@@ -258,6 +257,7 @@ impl Part {
         outcome
     }
 
+    #[inline(always)]
     pub fn release(self, engine: &mut Engine) {
         engine.finish(self.operation);
     }
@@ -281,7 +281,7 @@ pub struct Completion {
 }
 
 impl Recipe {
-    #[inline]
+    #[inline(always)]
     pub fn start(&self, state: &mut State) -> Transfer {
         state
             .engine
@@ -336,7 +336,7 @@ impl Recipe {
         transfer
     }
 
-    #[inline]
+    #[inline(always)]
     fn buffer(&self, state: &mut State, data: &Data) -> Option<Buffer> {
         let buffer = data.as_buffer(state)?;
         if let Buffer::Device { memory, .. } = &buffer {
@@ -369,7 +369,7 @@ impl Transfer {
     }
 
     /// For a transfer whose operations are over.
-    #[inline]
+    #[inline(always)]
     pub fn conclude(&mut self, job: &Job, state: &mut State) -> Completion {
         let constants = &job.mpi.constants;
         let source = if self.is_from_nobody {
@@ -418,7 +418,7 @@ impl Transfer {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn finish(mut self, job: &Job, state: &mut State) -> Completion {
         let completion = self.conclude(job, state);
         self.into_parts()

@@ -20,17 +20,18 @@ pub struct Attachment {
 
 impl Engine {
     /// Must come before each send or receive of device memory. `skips_syncs` is the communicator's mode.
+    #[inline]
     pub fn before_device_message(&mut self, context: Context, skips_syncs: bool) {
         self.attach(context);
         self.timeline.before_device_message(skips_syncs);
     }
 
     /// The first context that needs it gets our kernel. Memory of any other is only copied.
+    #[inline]
     pub(super) fn attach(&mut self, context: Context) {
         if self.timeline.gpu().is_none() {
             self.open_gpu(context);
         }
-        self.count_sharers();
     }
 
     #[cold]
@@ -43,11 +44,13 @@ impl Engine {
         seat.memory.desk(seat.slot).gpu.store(id, Ordering::Relaxed);
         // Publishes the id to whoever sees the new epoch.
         seat.memory.gpu_epoch().fetch_add(1, Ordering::Release);
+        self.count_sharers();
         for peer in self.all_peers() {
             self.offer_mailbox(peer);
         }
     }
 
+    /// A rank names its GPU before it asks for a mailbox or offers one.
     pub(super) fn count_sharers(&mut self) {
         let memory = self.seat().memory;
         let epoch = memory.gpu_epoch().load(Ordering::Acquire);
@@ -62,6 +65,7 @@ impl Engine {
         }
     }
 
+    #[inline]
     pub(super) fn is_on_another_gpu(&self, peer: PeerId) -> bool {
         self.timeline
             .gpu()
@@ -73,6 +77,7 @@ impl Engine {
     }
 
     /// The start of an operation's buffer, if our kernel can use it.
+    #[inline]
     pub(super) fn kernel_address(&mut self, id: OpId) -> Option<DeviceAddress> {
         let memory = self.operations[id].buffer.device_memory()?;
         self.attach(memory.context);

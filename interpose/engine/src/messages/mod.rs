@@ -62,7 +62,7 @@ pub struct Engine {
     budget: mailbox::Budget,
     exports: FxHashMap<DeviceAddress, loans::Export>,
     gpu: gpu::Attachment,
-    /// A thread of the program has made progress since the helper last looked.
+    /// A thread of the program has sent or made progress since the helper last looked.
     attended: bool,
     /// A thread of the program is in a wait, and will launch the open batch when that is best.
     in_wait: bool,

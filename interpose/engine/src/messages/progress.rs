@@ -25,12 +25,13 @@ pub enum Assist {
 }
 
 impl Engine {
-    /// Makes all the progress that needs no waiting. Returns whether there was any.
-    pub fn progress(&mut self) -> bool {
+    /// Makes all the progress that needs no waiting.
+    pub fn progress(&mut self) {
         self.attended = true;
-        self.turn()
+        self.turn();
     }
 
+    /// Returns whether it did anything that a peer was waiting for.
     fn turn(&mut self) -> bool {
         let Some(seat) = self.seat else { return false };
         // The peers work on our envelopes while we work on theirs.
@@ -61,7 +62,7 @@ impl Engine {
 
     fn read_records(&mut self, peer: PeerId) -> bool {
         let mut reader = self.readers[peer.0].take().expect("reading does not nest");
-        let before = self.arrivals;
+        let (before, mut any_urgent) = (self.arrivals, false);
         for _ in 0..RECORDS_PER_TURN {
             let Some((record, payload)) = reader
                 .pop()
@@ -69,12 +70,16 @@ impl Engine {
             else {
                 break;
             };
+            if self.arrivals == before {
+                self.count_sharers();
+            }
             self.arrivals += 1;
+            any_urgent |= record.is_urgent();
             self.on_record(peer, record, payload);
         }
         reader.set_credit(self.peer(peer).inline_earned);
         self.readers[peer.0] = Some(reader);
-        self.arrivals != before
+        any_urgent
     }
 
     fn on_record(&mut self, peer: PeerId, record: Record, payload: &[u8]) {

@@ -95,6 +95,7 @@ impl Engine {
         }
     }
 
+    #[inline]
     pub(super) fn on_message(&mut self, peer: PeerId, label: Label, payload: Payload) {
         let message = Message {
             peer,
@@ -107,6 +108,7 @@ impl Engine {
         }
     }
 
+    #[inline]
     fn note_match(&mut self, id: OpId, label: Label, bytes: usize) {
         self.timeline.counters.matched += 1;
         let operation = &mut self.operations[id];
@@ -120,6 +122,7 @@ impl Engine {
     }
 
     /// Stream work is left for the wait, so that what the program launches before it overlaps.
+    #[inline]
     fn pair(&mut self, id: OpId, label: Label, message: Message) {
         self.note_match(id, label, message.payload.size());
         match &message.payload {
@@ -130,6 +133,7 @@ impl Engine {
         self.operations[id].state = State::Matched(message);
     }
 
+    #[inline]
     fn take_message(&mut self, id: OpId) -> Option<Message> {
         match std::mem::replace(&mut self.operations[id].state, State::Collecting) {
             State::Matched(message) => Some(message),
@@ -206,6 +210,7 @@ impl Engine {
         }
     }
 
+    #[inline]
     fn start(&mut self, id: OpId) {
         let Message {
             peer,

@@ -15,6 +15,7 @@ const LOAN_BYTES: usize = 1 << 20;
 impl Engine {
     /// Starts a send. A `synchronous` one is not over before it has been matched.
     pub fn send(&mut self, to: Slot, label: Label, buffer: Buffer, synchronous: bool) -> OpId {
+        self.attended = true;
         let peer = self.peer_id(to);
         let from_host = matches!(buffer, Buffer::Host(_));
         let id =

@@ -124,6 +124,7 @@ impl Engine {
         self.is_complete(id)
     }
 
+    #[inline]
     fn start_mail_of(&mut self, id: OpId) {
         if let State::Matched(message) = &self.operations[id].state {
             self.start_mail_from(message.peer);
@@ -134,11 +135,13 @@ impl Engine {
         self.operations[id].is_issued() && self.operations[id].batch <= self.timeline.finished()
     }
 
+    #[inline]
     pub fn outcome(&self, id: OpId) -> Outcome {
         self.operations[id].outcome
     }
 
     /// Forgets an operation that has been waited for.
+    #[inline]
     pub fn finish(&mut self, id: OpId) -> Outcome {
         self.operations.remove(id).outcome
     }

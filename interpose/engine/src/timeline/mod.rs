@@ -150,6 +150,7 @@ impl Timeline {
     }
 
     /// The batch to add one operation to, and its id.
+    #[inline]
     pub(crate) fn batch_for(&mut self, access: Access) -> (&mut Batch, BatchId) {
         if !self.batch.admits(&access) {
             self.flush();

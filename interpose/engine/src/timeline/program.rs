@@ -41,6 +41,8 @@ pub struct Habits {
     skips: Option<bool>,
     /// A stream was destroyed with work on it.
     orphaned_work: bool,
+    /// False only if there has been no "synchronous" call since the last device message.
+    maybe_implied: bool,
     /// The default streams that had a "synchronous" call while we were not following.
     unfollowed_implied: Vec<Stream>,
 }
@@ -80,6 +82,7 @@ impl Timeline {
         }
     }
 
+    #[inline]
     pub fn see_thread(&mut self, thread: Thread) {
         if *self.habits.thread.get_or_insert(thread) != thread && !self.habits.concurrent {
             self.become_concurrent();
@@ -170,6 +173,7 @@ impl Timeline {
 
     /// After `before_work`: the program takes that work for synchronous, though it may not be.
     pub fn imply_sync(&mut self, stream: Stream) {
+        self.habits.maybe_implied = true;
         if self.is_following() {
             self.streams.imply_sync(stream);
         } else {
@@ -234,8 +238,15 @@ impl Timeline {
     }
 
     /// A device buffer is about to be sent or received, from the program's thread.
+    #[inline]
     pub(crate) fn before_device_message(&mut self, skips: bool) {
         self.habits.skips = Some(skips);
+        if self.habits.maybe_implied {
+            self.honour_implied_syncs();
+        }
+    }
+
+    fn honour_implied_syncs(&mut self) {
         for stream in [Stream::LEGACY, Stream::PER_THREAD] {
             if self.is_following() && self.streams.has_implied_sync(stream) {
                 self.attempt(|timeline| timeline.owe_end_of(stream));
@@ -256,6 +267,7 @@ impl Timeline {
                 .unfollowed_implied
                 .retain(|&stream| stream == Stream::PER_THREAD);
         }
+        self.habits.maybe_implied = !self.habits.unfollowed_implied.is_empty();
     }
 
     /// Whether a wait for plain device memory may return before its data has moved.

@@ -153,6 +153,7 @@ impl Inbox {
         self.mapping.is_some()
     }
 
+    #[inline]
     pub fn hold(&mut self, extent: Extent, batch: BatchId) {
         let len = footprint(extent.len);
         self.held_bytes += len;
@@ -200,6 +201,7 @@ impl Inbox {
 
 impl Engine {
     /// `None` if our GPU cannot write to a mailbox of this peer.
+    #[inline]
     pub(super) fn largest_mail(&mut self, peer: PeerId, zone: Zone) -> Option<usize> {
         let Outbox::Open { mapping, zones } = &mut self.peers[peer.0].outbox else {
             return None;
@@ -246,6 +248,7 @@ impl Engine {
     }
 
     /// Promises to raise the peer's `pushed` flag. Returns the batch, the mailbox and the flag's value.
+    #[inline]
     pub(super) fn promise_push(
         &mut self,
         peer: PeerId,
@@ -271,6 +274,7 @@ impl Engine {
         });
     }
 
+    #[inline]
     fn outgoing_batch(
         &mut self,
         peer: PeerId,
@@ -291,6 +295,7 @@ impl Engine {
     }
 
     /// Waits for mail, and copies it to `target` if there is one.
+    #[inline]
     pub(super) fn pull_mail(
         &mut self,
         peer: PeerId,
@@ -324,6 +329,7 @@ impl Engine {
         (id, flag.value)
     }
 
+    #[inline]
     fn pull(
         &mut self,
         peer: PeerId,
@@ -339,7 +345,6 @@ impl Engine {
         {
             self.timeline.flush();
         }
-        self.count_sharers();
         let is_far = self.is_on_another_gpu(peer);
         let inbox = &self.peers[peer.0].inbox;
         let (batch, id) = self.timeline.batch_for(Access::write(copy.to, copy.bytes));
