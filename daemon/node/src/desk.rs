@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering, fence};
 use std::time::Duration;
 
 use crate::memory::{MAX_SLOTS, Slot};
+use crate::process::Identity;
 
 const CALLER_WORDS: usize = MAX_SLOTS as usize / 64;
 
@@ -18,6 +19,7 @@ pub struct Desk {
     pub watches_arrivals: AtomicBool,
     /// The rank has closed every mapping of its peers' memory and reads no more records.
     pub left: AtomicBool,
+    pub identity: Identity,
     /// A bit for each rank that has opened a link to this one.
     callers: [AtomicU64; CALLER_WORDS],
 }

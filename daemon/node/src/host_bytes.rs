@@ -20,6 +20,10 @@ impl HostBytes {
         self.len
     }
 
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
     /// An empty buffer may be null, which a slice may not.
     fn start(&self) -> *mut u8 {
         if self.len == 0 {

@@ -5,5 +5,6 @@ pub mod host_bytes;
 pub mod matcher;
 pub mod membership;
 pub mod memory;
+pub mod process;
 pub mod record;
 pub mod ring;

@@ -1,5 +1,7 @@
 //! What one rank tells another: envelopes, and the replies that move a message along.
 
+use std::num::NonZeroUsize;
+
 use bytemuck::{CheckedBitPattern, Pod, Zeroable};
 
 /// Tells the messages of one communicator from another's. The receiving rank chose it.
@@ -53,13 +55,13 @@ pub struct Mail {
     pub reported: bool,
 }
 
-/// The sender's own buffer, readable once the mailbox's `pushed` flag reaches `sequence`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+/// The sender's own device buffer, readable once the mailbox's `pushed` flag reaches `sequence`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Loan {
-    /// Zero if the buffer is not on loan.
     pub sequence: u64,
-    pub export: u64,
+    /// Not used between a rank and itself, where the offset is the address.
+    pub export: ExportId,
     pub offset: usize,
 }
 
@@ -76,8 +78,15 @@ pub enum Record {
         label: Label,
         mail: Mail,
     },
-    /// A message that stays with its sender until it is matched.
+    /// A message that stays with its sender until it is matched. Its address, if that is on the host.
     Offer {
+        label: Label,
+        send: OpId,
+        bytes: usize,
+        host_address: Option<NonZeroUsize>,
+    },
+    /// An offer that the receiver's GPU may copy for itself.
+    Lent {
         label: Label,
         send: OpId,
         bytes: usize,
@@ -88,7 +97,7 @@ pub enum Record {
         send: OpId,
         sequence: u64,
     },
-    /// The receiver wants the first `bytes` of an offer in pieces.
+    /// The receiver wants the first `bytes` of an offer in pieces: none, if it has read them itself.
     Clear {
         to_device: bool,
         send: OpId,

@@ -26,14 +26,14 @@ impl Engine {
             self.operations[id].buffer.size(),
         );
         let (export, offset) = if self.is_self(peer) {
-            (0, memory.address.0)
+            (ExportId(0), memory.address.0)
         } else {
             // Each handshake would cost a time slice. Without our hooks, we would not see a free.
             let allocation = memory
                 .allocation
                 .filter(|_| !self.timeline.is_time_sliced() && self.timeline.sees_program())?;
             (
-                self.share(peer, allocation)?.0,
+                self.share(peer, allocation)?,
                 memory.address.0 - allocation.base.0,
             )
         };
@@ -87,13 +87,13 @@ impl Engine {
         arrival: u64,
     ) -> bool {
         let bytes = self.operations[id].remaining();
-        if loan.sequence == 0 || bytes == 0 || self.peer(peer).inbox.closing {
+        if bytes == 0 || self.peer(peer).inbox.closing {
             return false;
         }
         let Some(to) = self.kernel_address(id) else {
             return false;
         };
-        let Some(base) = self.map_loan(peer, ExportId(loan.export)) else {
+        let Some(base) = self.map_loan(peer, loan.export) else {
             return false;
         };
         let (batch, sequence) = self.pull_loan(

@@ -5,6 +5,7 @@
 //! | Small, from the host                  | Inline in the link's ring                             |
 //! | From a GPU, up to a megabyte          | Mailed: our batch pushes it, the receiver's pulls it  |
 //! | From a GPU, larger                    | Lent: the receiver's batch copies from our buffer     |
+//! | From host to host, larger             | Offered, and the receiver reads our memory            |
 //! | Any other, or no room, or synchronous | Offered, and once matched sent in pieces, either way  |
 
 mod gpu;
@@ -96,6 +97,7 @@ impl Engine {
 
     /// Must come before any message. `mailbox_bytes` bounds the device memory that we take.
     pub fn take_seat(&mut self, memory: &'static NodeMemory, slot: Slot, mailbox_bytes: usize) {
+        memory.desk(slot).identity.claim();
         self.seat = Some(Seat { memory, slot });
         self.peer_ids = vec![None; memory.slots().count()];
         self.budget = mailbox::Budget::new(mailbox_bytes);

@@ -1,5 +1,7 @@
 //! A send or a receive, from its call to its outcome.
 
+use std::num::NonZeroUsize;
+
 use onstream_node::host_bytes::HostBytes;
 use onstream_node::record::{Label, Loan, Mail, OpId};
 
@@ -75,8 +77,15 @@ pub enum Payload {
     Offer {
         send: OpId,
         bytes: usize,
-        loan: Loan,
+        shortcut: Option<Shortcut>,
     },
+}
+
+/// A way to take an offer in one copy.
+#[derive(Clone, Copy, Debug)]
+pub enum Shortcut {
+    Loan(Loan),
+    HostAddress(NonZeroUsize),
 }
 
 impl Payload {

@@ -1,9 +1,11 @@
 //! All that this rank keeps for one rank that it talks to, which may be itself.
 
+use std::cell::OnceCell;
 use std::collections::VecDeque;
 
 use onstream_node::desk::Desk;
 use onstream_node::memory::Slot;
+use onstream_node::process::Process;
 use onstream_node::record::{ExportId, OpId, Record};
 use onstream_node::ring::Writer;
 use rustc_hash::FxHashMap;
@@ -25,6 +27,8 @@ pub struct PeerId(pub usize);
 pub struct Peer {
     pub slot: Slot,
     pub desk: &'static Desk,
+    /// `None` inside if we may not read its host memory.
+    pub process: OnceCell<Option<Process>>,
     writer: Writer,
     /// Records for which the ring had no room.
     backlog: VecDeque<(Record, Vec<u8>)>,
@@ -57,6 +61,7 @@ impl Peer {
         Self {
             slot,
             desk,
+            process: OnceCell::new(),
             writer,
             backlog: VecDeque::new(),
             must_wake: false,

@@ -6,7 +6,7 @@ use onstream_node::record::Record;
 
 use super::Engine;
 use super::mailbox::Outbox;
-use super::operation::Payload;
+use super::operation::{Payload, Shortcut};
 use super::peer::PeerId;
 
 /// How long an open batch may wait for more operations before the helper launches it.
@@ -95,8 +95,34 @@ impl Engine {
                 label,
                 send,
                 bytes,
+                host_address,
+            } => {
+                self.on_message(
+                    peer,
+                    label,
+                    Payload::Offer {
+                        send,
+                        bytes,
+                        shortcut: host_address.map(Shortcut::HostAddress),
+                    },
+                );
+            }
+            Record::Lent {
+                label,
+                send,
+                bytes,
                 loan,
-            } => self.on_message(peer, label, Payload::Offer { send, bytes, loan }),
+            } => {
+                self.on_message(
+                    peer,
+                    label,
+                    Payload::Offer {
+                        send,
+                        bytes,
+                        shortcut: Some(Shortcut::Loan(loan)),
+                    },
+                );
+            }
             Record::Pulling { send, sequence } => self.on_pulling(peer, send, sequence),
             Record::Clear {
                 to_device,

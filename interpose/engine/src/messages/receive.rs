@@ -6,7 +6,7 @@ use onstream_node::matcher::Pattern;
 use onstream_node::record::{Extent, Label, Mail, OpId, Record};
 
 use super::Engine;
-use super::operation::{Buffer, Delivery, Envelope, Message, Operation, Payload, State};
+use super::operation::{Buffer, Delivery, Envelope, Message, Operation, Payload, Shortcut, State};
 use super::peer::{PeerId, inline_weight};
 use crate::timeline::BatchId;
 
@@ -222,22 +222,41 @@ impl Engine {
         match payload {
             Payload::Bytes(bytes) => self.deliver_inline(id, peer, &bytes),
             Payload::Mail(mail) => self.collect(id, peer, mail, arrival),
-            Payload::Offer { send, loan, .. } => {
-                if !self.borrow(id, peer, send, loan, arrival) {
-                    let to_device = self.kernel_address(id).is_some();
-                    let bytes = self.operations[id].remaining();
-                    self.peer(peer).post(
-                        Record::Clear {
-                            to_device,
-                            send,
-                            receive: id,
-                            bytes,
-                        },
-                        &[],
-                    );
-                    self.operations[id].advance(0);
+            Payload::Offer { send, shortcut, .. } => {
+                match shortcut {
+                    Some(Shortcut::Loan(loan)) if self.borrow(id, peer, send, loan, arrival) => {
+                        return;
+                    }
+                    Some(Shortcut::HostAddress(address)) => {
+                        self.read_from_sender(id, peer, address.get())
+                    }
+                    _ => {}
                 }
+                let to_device = self.kernel_address(id).is_some();
+                let bytes = self.operations[id].remaining();
+                self.peer(peer).post(
+                    Record::Clear {
+                        to_device,
+                        send,
+                        receive: id,
+                        bytes,
+                    },
+                    &[],
+                );
+                self.operations[id].advance(0);
             }
+        }
+    }
+
+    /// Leaves the message to come in pieces if the kernel refuses.
+    fn read_from_sender(&mut self, id: OpId, peer: PeerId, address: usize) {
+        let (peer, operation) = (&self.peers[peer.0], &mut self.operations[id]);
+        let len = operation.remaining();
+        if let Buffer::Host(buffer) = &mut operation.buffer
+            && let Some(process) = peer.process.get_or_init(|| peer.desk.identity.verify())
+            && process.read(address, &mut buffer.write()[..len])
+        {
+            operation.advance(len);
         }
     }
 

@@ -1,5 +1,7 @@
 //! A send's way out: choosing its path, and answering the receiver.
 
+use std::num::NonZeroUsize;
+
 use onstream_node::memory::Slot;
 use onstream_node::record::{Label, OpId, Record};
 use onstream_node::ring::MAX_PAYLOAD;
@@ -67,13 +69,23 @@ impl Engine {
             }
         }
         self.operations[id].state = State::Offered;
+        let host_address = match &self.operations[id].buffer {
+            Buffer::Host(buffer) => NonZeroUsize::new(buffer.address()),
+            Buffer::Device { .. } => None,
+        };
+        let offer = Record::Offer {
+            label,
+            send: id,
+            bytes,
+            host_address,
+        };
         self.peer(peer).post(
-            Record::Offer {
+            loan.map_or(offer, |loan| Record::Lent {
                 label,
                 send: id,
                 bytes,
-                loan: loan.unwrap_or_default(),
-            },
+                loan,
+            }),
             &[],
         );
     }

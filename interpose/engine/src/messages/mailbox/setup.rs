@@ -1,7 +1,7 @@
 //! How two ranks agree on a mailbox, and take it down again.
 
 use onstream_node::memory::{STAGING_BYTES, Staging};
-use onstream_node::record::{Loan, Record};
+use onstream_node::record::Record;
 
 use super::{Backing, FLAG_BYTES, Inbox, Mapping, Outbox};
 use crate::device::IpcHandle;
@@ -184,7 +184,7 @@ impl Engine {
                     );
                     message.payload = Payload::Bytes(bytes);
                 }
-                Payload::Offer { loan, .. } => *loan = Loan::default(),
+                Payload::Offer { shortcut, .. } => *shortcut = None,
                 Payload::Bytes(_) => {}
             }
         }
