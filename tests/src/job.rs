@@ -22,6 +22,8 @@ pub struct Job {
     command: Vec<String>,
     ranks: usize,
     launch: Launch,
+    /// Words that come before each rank's command.
+    wrapper: Vec<String>,
     /// `NAME=value`, for one rank or for all.
     variables: Vec<(Option<usize>, String)>,
     files: Vec<(&'static str, String)>,
@@ -50,6 +52,7 @@ impl Job {
             command: words(&format!("{{build}}/{command_line}")),
             ranks: 2,
             launch: Launch::Command(words("--report report.json")),
+            wrapper: Vec::new(),
             variables: Vec::new(),
             files: Vec::new(),
             emulator_settings: &["CUEMU_MPS=1"],
@@ -93,6 +96,12 @@ impl Job {
     pub fn file(mut self, name: &'static str, contents: &str) -> Self {
         self.files.push((name, contents.to_owned()));
         self
+    }
+
+    /// Starts each rank through a shell script, whose arguments are the rank's command.
+    pub fn through_script(mut self, script: &str) -> Self {
+        self.wrapper = words("sh wrapper.sh");
+        self.file("wrapper.sh", script)
     }
 
     pub fn config(self, contents: &str) -> Self {
@@ -179,10 +188,9 @@ impl Job {
         let groups = if ranks_differ { self.ranks } else { 1 };
         for rank in 0..groups {
             let separator = if rank > 0 { ":" } else { "" };
-            command.extend(words(&format!(
-                "{separator} -n {} env",
-                self.ranks / groups
-            )));
+            command.extend(words(&format!("{separator} -n {}", self.ranks / groups)));
+            command.extend(self.wrapper.iter().cloned());
+            command.push("env".to_owned());
             if site::is_emulated() {
                 command.push(format!("CUEMU_SEED={}", site::emulator_seed()));
                 command.push(emulator_setting.to_owned());

@@ -75,10 +75,20 @@ fn each_job_has_a_daemon_that_ends_with_it() {
     }
 }
 
+/// A killed rank seems alive until another has stopped, or mpirun would race Onstream to the news.
+const HIDE_A_KILL: &str = r#"
+    "$@"
+    status=$?
+    while [ $status = 137 ] && [ ! -e stopped ]; do sleep 0.1; done
+    touch stopped
+    exit $status
+"#;
+
 fn killing_ends_the_job(choose_victim: impl Fn(&Node, &Running) -> i32, words: &[&str]) {
     let node = Node::new();
     let job = Job::new("ring device stall")
         .env(&node.assignment())
+        .through_script(HIDE_A_KILL)
         .never_under_mps();
     for mut running in job.start_with_onstream() {
         running.wait_for(&["ready", "rank 1 has pid"]);
