@@ -5,8 +5,8 @@
 //! - call MPI while it holds the [`state`] lock, since MPI calls the driver, and so our hooks;
 //! - let a panic unwind into the program: the release profile aborts instead.
 //!
-//! One `MPI_Isend` goes from [`mpi::point_to_point`] through [`mpi::transfer`] to the engine, which
-//! reaches the GPU through [`cuda::device`].
+//! One `MPI_Isend` goes from [`mpi::point_to_point`] through [`mpi::recipe`] and [`mpi::transfer`]
+//! to the engine, which reaches the GPU through [`cuda::device`].
 
 #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
 compile_error!("Onstream's trampolines are written for x86-64 Linux");

@@ -25,6 +25,10 @@ impl Code {
     }
 }
 
+pub(crate) type CopyAttribute =
+    extern "C" fn(usize, c_int, usize, usize, usize, &mut c_int) -> c_int;
+pub(crate) type DeleteAttribute = extern "C" fn(usize, c_int, *mut c_void, usize) -> c_int;
+
 /// `MPI_Aint` and `MPI_Count`, which are both 64 bits wide.
 type Wide = isize;
 
@@ -61,9 +65,12 @@ functions! {
         Allreduce(*const u64, *mut u64, c_int, Datatype, Op, Comm);
         Bcast(*mut u8, c_int, Datatype, c_int, Comm);
         Comm_call_errhandler(Comm, c_int);
+        Comm_create_keyval(CopyAttribute, DeleteAttribute, &mut c_int, *mut c_void);
         Comm_free(&mut Comm);
+        Comm_free_keyval(&mut c_int);
         Comm_get_attr(Comm, c_int, &mut *const c_int, &mut c_int);
         Comm_rank(Comm, &mut c_int);
+        Comm_set_attr(Comm, c_int, *mut c_void);
         Comm_size(Comm, &mut c_int);
         Comm_split(Comm, c_int, c_int, &mut Comm);
         Comm_test_inter(Comm, &mut c_int);
@@ -77,6 +84,7 @@ functions! {
         Reduce(*const u64, *mut u64, c_int, Datatype, Op, c_int, Comm);
         Request_free(&mut Request);
         Request_get_status(Request, &mut c_int, *mut c_void);
+        Send(*const c_void, c_int, Datatype, c_int, c_int, Comm);
         Test(&mut Request, &mut c_int, *mut c_void);
         Type_free(&mut Datatype);
         Type_get_contents(Datatype, c_int, c_int, c_int, *mut c_int, *mut Wide, *mut c_void);

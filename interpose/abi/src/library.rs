@@ -24,16 +24,25 @@ unsafe impl Sync for Library {}
 impl Library {
     /// The first MPI in load order, even one opened with `RTLD_LOCAL`. Makes no MPI call.
     pub fn find() -> Option<Self> {
-        loaded_objects().into_iter().find_map(Self::open_if_mpi)
+        Self::defining(MARKER)
     }
 
-    fn open_if_mpi(object: LoadedObject) -> Option<Self> {
+    /// The first library other than this code's that defines `name`. For a stand-in such as a serial
+    /// stub, which has only the functions that its program calls.
+    pub fn defining(name: &CStr) -> Option<Self> {
+        let mut others = loaded_objects()
+            .into_iter()
+            .filter(|object| !object.addresses.contains(&MARKER.as_ptr().addr()));
+        others.find_map(|object| Self::open_if_it_defines(object, name))
+    }
+
+    fn open_if_it_defines(object: LoadedObject, name: &CStr) -> Option<Self> {
         // SAFETY: the path is a C string, and with RTLD_NOLOAD no new code is loaded or run.
         let handle =
             unsafe { libc::dlopen(object.path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
         let handle = found(handle)?;
         let library = Self { handle, object };
-        if library.symbol(MARKER).is_some() {
+        if library.symbol(name).is_some() {
             return Some(library);
         }
         // SAFETY: this returns the reference taken above, and nothing found through it is kept.

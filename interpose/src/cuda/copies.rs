@@ -40,21 +40,27 @@ enum Timing {
     HostDone,
 }
 
-/// An upload may carry a host address to the device.
+/// An upload may carry a host address to the device. Its work must be on the timeline already.
 ///
 /// # Safety
-/// The program is about to have the driver read these bytes.
-unsafe fn scan(state: &mut State, source: Memory, address: usize, len: usize) {
+/// The program is about to have the driver read these rows.
+unsafe fn scan(
+    state: &mut State,
+    source: Memory,
+    timing: Timing,
+    rows: impl Iterator<Item = (usize, usize)>,
+) {
+    let timeline = &mut state.engine.timeline;
     match source {
-        Memory::Host if address != 0 => {
-            // SAFETY: the caller says that the bytes are there.
-            state
-                .engine
-                .timeline
-                .scan_upload(unsafe { std::slice::from_raw_parts(address as *const u8, len) });
+        Memory::Device => {}
+        Memory::Host if timing == Timing::HostDone || !timeline.may_upload_later() => {
+            for (address, len) in rows.filter(|&(address, _)| address != 0) {
+                // SAFETY: the caller says that the bytes are there.
+                timeline
+                    .scan_upload(unsafe { std::slice::from_raw_parts(address as *const u8, len) });
+            }
         }
-        Memory::Managed => state.engine.timeline.upload_unseen(),
-        _ => {}
+        _ => timeline.upload_unseen(),
     }
 }
 
@@ -77,10 +83,6 @@ fn transfer(
             memory_at(state, to),
             from.map_or(Memory::Device, |from| memory_at(state, from)),
         );
-        if let Some(from) = from.filter(|_| target != Memory::Host) {
-            // SAFETY: this is the source of the call's copy.
-            unsafe { scan(state, source, from, len) };
-        }
         let is_host_done =
             source == Memory::Device || (source == Memory::Host && timing == Timing::HostDone);
         let reach = if target == Memory::Device && is_host_done {
@@ -89,6 +91,17 @@ fn transfer(
             Reach::Host
         };
         state.engine.before_work(caller, stream, reach);
+        if target != Memory::Host {
+            // SAFETY: this is the source of the call's copy.
+            unsafe {
+                scan(
+                    state,
+                    source,
+                    timing,
+                    from.map(|from| (from, len)).into_iter(),
+                )
+            };
+        }
         let waits = timing == Timing::HostDone
             && (target, source) == (Memory::Host, Memory::Device)
             && len > 0;
@@ -164,12 +177,13 @@ hook! { [cuMemcpy2DAsync_v2 cuMemcpy2DAsync_v2_ptsz] (copy: *const Copy2d, strea
         let caller = caller();
         with_state(|state| {
             let ((source, start), (target, _)) = (locate_plane(state, &copy.from), locate_plane(state, &copy.to));
-            if source != Memory::Device && target != Memory::Host && start != 0 {
-                // SAFETY: these are the rows that the call copies.
-                (0..copy.height).for_each(|row| unsafe { scan(state, source, start + row * copy.from.pitch, copy.width_bytes) });
-            }
             let reach = if (source, target) == (Memory::Device, Memory::Device) { Reach::Device } else { Reach::Host };
             state.engine.before_work(caller, call.stream(stream), reach);
+            if target != Memory::Host && start != 0 {
+                let rows = (0..copy.height).map(|row| (start + row * copy.from.pitch, copy.width_bytes));
+                // SAFETY: these are the rows that the call copies.
+                unsafe { scan(state, source, Timing::Async(stream), rows) };
+            }
         });
     }
     call.run()

@@ -38,8 +38,8 @@ pub struct Current {
 impl Current {
     #[inline]
     pub fn make(context: Context) -> Self {
-        let is_pushed = driver().current_context() != context.0
-            && cuda!(cuCtxPushCurrent_v2(context.0)).is_success();
+        let is_other = context != Context::NONE && driver().current_context() != context.0;
+        let is_pushed = is_other && cuda!(cuCtxPushCurrent_v2(context.0)).is_success();
         let mut mode = STREAM_CAPTURE_MODE_RELAXED;
         let is_relaxed = HAS_CAPTURED.load(Relaxed)
             && cuda!(cuThreadExchangeStreamCaptureMode(&mut mode)).is_success();

@@ -5,16 +5,14 @@ use std::ffi::{CString, c_int};
 use onstream_abi::{Comm, Info, MpiError};
 use onstream_config::INFO_KEY;
 
-use super::export::{Call, Opaque, Raw, SUCCESS};
+use super::export::{Call, Opaque, Raw, SUCCESS, code_of};
 use super::tagging;
 use crate::state::with_state;
 
 /// Runs `then` if the library's call succeeds. What MPI makes for itself, as MPI-IO does, stays untagged.
 fn after(call: &Call<impl Fn() -> c_int>, then: impl FnOnce() -> Result<(), MpiError>) -> c_int {
     match call.pass() {
-        SUCCESS if !call.inside.is_nested => {
-            then().map_or_else(|MpiError(code)| code, |()| SUCCESS)
-        }
+        SUCCESS if !call.inside.is_nested => code_of(then()),
         code => code,
     }
 }

@@ -9,7 +9,7 @@ use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
-use onstream_abi::Library;
+use onstream_abi::{Library, MpiError};
 
 use super::Job;
 use crate::inside::Inside;
@@ -24,6 +24,10 @@ pub type Opaque = *mut c_void;
 pub const SUCCESS: c_int = 0;
 pub const QUEUE_IMPLICIT: c_int = 2;
 
+pub fn code_of(result: Result<(), MpiError>) -> c_int {
+    result.map_or_else(|MpiError(code)| code, |()| SUCCESS)
+}
+
 pub fn library() -> Option<&'static Library> {
     static LIBRARY: OnceLock<Library> = OnceLock::new();
     LIBRARY
@@ -37,20 +41,24 @@ pub fn own_symbol(name: &CStr) -> Option<Address> {
     library()?.symbol(name)
 }
 
-/// An MPI that we do not recognise may lack the profiling names.
 #[inline]
 pub fn real_address(symbol: &Symbol) -> Address {
-    let find = |name: &CStr| {
-        own_symbol(name)
-            .or_else(|| loader::next(name))
-            .or_else(|| loader::next(&name[1..]))
-    };
-    symbol.get(find).unwrap_or_else(|| {
-        node::die(&format!(
-            "the program called {}, which its MPI does not have",
-            symbol.name()[1..].to_string_lossy()
-        ))
-    })
+    symbol
+        .get(|name| own_symbol(name).or_else(|| in_a_stand_in(name)))
+        .unwrap_or_else(|| {
+            let name = symbol.name()[1..].to_string_lossy();
+            node::die(&format!(
+                "the program called {name}, which its MPI does not have"
+            ))
+        })
+}
+
+/// A stand-in for MPI may lack the profiling names, and all that we know an MPI by.
+#[cold]
+fn in_a_stand_in(profiled: &CStr) -> Option<Address> {
+    [profiled, &profiled[1..]]
+        .into_iter()
+        .find_map(|name| Library::defining(name)?.symbol(name))
 }
 
 /// The library's function `PMPI_$name`.

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use onstream_abi::{Mpi, MpiError};
 use onstream_config::{HostMemory, Settings, Timers, environment};
 
-use super::export::{Opaque, SUCCESS, library, to_tool_or_twin};
+use super::export::{Opaque, SUCCESS, code_of, library, to_tool_or_twin};
 use super::{probes, requests, tagging};
 use crate::inside::Inside;
 use crate::state::with_state;
@@ -116,9 +116,11 @@ fn init(real: impl FnOnce() -> c_int) -> c_int {
             state.engine.timeline.exposure.trusts_kernels =
                 job.settings.host_memory == HostMemory::Untouched
         });
+        job.mpi
+            .at_finalize(|| code_of(Job::active().map_or(Ok(()), wind_up)))?;
         tagging::add_roots(JOB.get_or_init(|| job))
     });
-    started.map_or_else(|MpiError(code)| code, |()| SUCCESS)
+    code_of(started)
 }
 
 stub!(init_front, "MPI_Init" => to_tool_or_twin);
@@ -143,7 +145,8 @@ unsafe extern "C" fn PMPI_Init_thread(
     })
 }
 
-fn finalize(job: &Job, real: impl Fn() -> c_int) -> Result<c_int, MpiError> {
+/// Runs inside `MPI_Finalize`, after the program's own callbacks, which may still send.
+fn wind_up(job: &Job) -> Result<(), MpiError> {
     let (counters, listing) = with_state(|state| {
         state.engine.settle();
         (
@@ -154,12 +157,13 @@ fn finalize(job: &Job, real: impl Fn() -> c_int) -> Result<c_int, MpiError> {
     // A barrier: after it, no rank waits for a message that our helper has yet to send.
     job.mpi
         .allreduce_max_u64(job.mpi.constants.comm_world, &mut [0])?;
-    report::write(job, &counters, &listing)?;
     probes::free_placeholders(job);
     requests::free_placeholders(job);
+    report::write(job, &counters, &listing)
+}
 
-    // The library runs the program's attribute callbacks first, and they may still send.
-    let code = real();
+export! { Finalize() |call| {
+    let code = call.pass();
     IS_OVER.store(true, Relaxed);
     if let Some(node) = node::joined() {
         cuda::detach();
@@ -167,7 +171,5 @@ fn finalize(job: &Job, real: impl Fn() -> c_int) -> Result<c_int, MpiError> {
         node.leave();
     }
     cuda::retire();
-    Ok(code)
-}
-
-export! { Finalize() |call| finalize(call.job, call.real).unwrap_or_else(|MpiError(code)| code) }
+    code
+}}

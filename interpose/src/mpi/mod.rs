@@ -9,6 +9,7 @@ mod completion;
 mod job;
 mod point_to_point;
 mod probes;
+mod recipe;
 mod requests;
 mod tagging;
 mod transfer;

@@ -7,8 +7,8 @@ use onstream_node::record::OpId;
 use smallvec::SmallVec;
 
 use super::export::{Call, Opaque, Raw, SUCCESS};
+use super::recipe::{Arguments, Hitch, Recipe, SendMode, Side, attempt};
 use super::tagging::is_tagged;
-use super::transfer::{Arguments, Hitch, Recipe, SendMode, Side, attempt};
 use super::{Job, requests};
 use crate::state::{State, wait_for};
 
@@ -22,7 +22,7 @@ pub enum Form {
     Persistent(Opaque),
 }
 
-/// `None` leaves the call to the library.
+/// An error is as for [`attempt`]: the call has not started.
 ///
 /// # Safety
 /// The form's pointer is as MPI calls take it.
@@ -31,7 +31,7 @@ pub unsafe fn reroute<F>(
     call: &Call<F>,
     form: Form,
     mut check: impl FnMut(&mut State) -> Result<Recipe, Hitch>,
-) -> Option<c_int> {
+) -> Result<c_int, Option<c_int>> {
     let job: &Job = call.job;
     match form {
         Form::Blocking(status) => {
@@ -51,7 +51,7 @@ pub unsafe fn reroute<F>(
             };
             let completion = wait_for(step, || job.mpi.poke_progress());
             // SAFETY: by the caller's word.
-            Some(unsafe { completion.report(job, status) })
+            Ok(unsafe { completion.report(job, status) })
         }
         Form::Immediate(request) | Form::Persistent(request) if !request.is_null() => {
             let is_persistent = matches!(form, Form::Persistent(_));
@@ -60,9 +60,9 @@ pub unsafe fn reroute<F>(
             })?;
             // SAFETY: by the caller's word.
             unsafe { job.mpi.write(request, 0, handle) };
-            Some(SUCCESS)
+            Ok(SUCCESS)
         }
-        _ => None,
+        _ => Err(None),
     }
 }
 
@@ -74,7 +74,9 @@ unsafe fn transfer(call: &Call<impl Fn() -> c_int>, form: Form, arguments: Argum
     let rerouted = arguments
         .may_be_ours(call.job)
         .then(|| unsafe { reroute(call, form, |state| arguments.check(call.job, state)) });
-    rerouted.flatten().unwrap_or_else(|| call.pass())
+    rerouted
+        .and_then(|result| result.map_or_else(|code| code, Some))
+        .unwrap_or_else(|| call.pass())
 }
 
 #[inline]

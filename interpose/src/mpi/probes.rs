@@ -10,7 +10,8 @@ use rustc_hash::FxHashMap;
 
 use super::export::{Call, Opaque, Raw, SUCCESS, put};
 use super::point_to_point::{Form, reroute, side};
-use super::transfer::{Completion, Hitch, Recipe, Source, attempt, data_of};
+use super::recipe::{Hitch, Recipe, Source, attempt, data_of};
+use super::transfer::Completion;
 use super::{Job, requests, tagging};
 use crate::node;
 use crate::state::{Spins, State, with_state};
@@ -61,10 +62,6 @@ impl Probe {
         let Source::Pattern(pattern) = Source::new(job, members, self.source, self.tag)? else {
             return Err(Hitch::Library);
         };
-        state
-            .engine
-            .timeline
-            .see_thread(state.tables.requests.caller);
         state.engine.progress();
         state.engine.flush();
         let found = if self.message.is_null() {
@@ -102,7 +99,7 @@ impl Probe {
         let comm = job.mpi.handle(self.comm);
         let mut spins = Spins::default();
         let found = loop {
-            let look = || attempt(job, call.inside, |state| self.look(job, state));
+            let look = || attempt(job, call.inside, |state| self.look(job, state)).ok();
             match (!tagging::is_known_untagged(comm)).then(look).flatten() {
                 None => return call.pass(),
                 Some(None) if self.flag.is_null() => spins.pause(|| job.mpi.poke_progress()),
@@ -174,6 +171,7 @@ unsafe fn receive_claimed(
             let data = data_of(
                 job,
                 &state.tables.layouts,
+                claim.comm,
                 &side(buffer, count, datatype, 0, 0),
             )?;
             Ok(Recipe {
@@ -183,12 +181,16 @@ unsafe fn receive_claimed(
                 receive: Some((Source::Claimed(claim.operation), data)),
             })
         };
-        let Some(code) = reroute(call, form, check) else {
-            // The library must not receive the placeholder.
-            with_state(|state| state.tables.claims.insert(handle, claim));
-            return job
-                .mpi
-                .call_errhandler(claim.comm, job.mpi.constants.errors.arg);
+        let code = match reroute(call, form, check) {
+            Ok(code) => code,
+            Err(code) => {
+                // The library must not receive the placeholder.
+                with_state(|state| state.tables.claims.insert(handle, claim));
+                return code.unwrap_or_else(|| {
+                    job.mpi
+                        .call_errhandler(claim.comm, job.mpi.constants.errors.arg)
+                });
+            }
         };
         placeholders().give_back(handle);
         job.mpi.write(message, 0, job.mpi.constants.message_null);

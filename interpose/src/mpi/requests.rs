@@ -4,12 +4,12 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use onstream_abi::Request;
-use onstream_engine::Thread;
 use rustc_hash::FxHashMap;
 
 use super::Job;
 use super::export::{Call, Opaque, SUCCESS};
-use super::transfer::{Completion, Hitch, Part, Recipe, Transfer, attempt};
+use super::recipe::{Hitch, Recipe, attempt};
+use super::transfer::{Completion, Part, Transfer};
 use crate::node;
 use crate::state::{State, with_state};
 
@@ -26,26 +26,13 @@ pub struct Entry {
     pub active: Option<Transfer>,
 }
 
+#[derive(Default)]
 pub struct Requests {
     entries: Vec<Entry>,
     ids: FxHashMap<Request, RequestId>,
     spare: Vec<RequestId>,
     /// Operations that nobody will wait for.
     abandoned: Vec<Part>,
-    /// The thread whose call is starting.
-    pub caller: Thread,
-}
-
-impl Default for Requests {
-    fn default() -> Self {
-        Self {
-            entries: Vec::new(),
-            ids: FxHashMap::default(),
-            spare: Vec::new(),
-            abandoned: Vec::new(),
-            caller: Thread(0),
-        }
-    }
 }
 
 impl Requests {
@@ -178,6 +165,7 @@ unsafe fn if_ours<F>(
             .map(|id| action(state, id))
             .ok_or(Hitch::Library)
     })
+    .ok()
 }
 
 /// # Safety

@@ -1,214 +1,18 @@
-//! One point-to-point call on a tagged communicator: checking it, starting it, and its result.
+//! A rerouted point-to-point call, from its start to its status.
 
 use std::ffi::c_int;
 
-use onstream_abi::{Comm, Datatype, FlattenError, Status};
-use onstream_config::Mode;
-use onstream_engine::{Buffer, Delivery, Engine, Thread};
+use onstream_abi::{Comm, Status};
+use onstream_engine::{Buffer, Delivery, Engine};
 use onstream_node::host_bytes::HostBytes;
-use onstream_node::matcher::Pattern;
-use onstream_node::memory::Slot;
-use onstream_node::record::{Label, OpId, Rank, Tag};
+use onstream_node::record::{Label, OpId};
 
 use super::Job;
-use super::buffers::{Data, Layouts};
-use super::export::{Raw, SUCCESS};
-use super::tagging::{self, Members};
-use crate::inside::{Inside, this_thread};
+use super::buffers::Data;
+use super::export::SUCCESS;
+use super::recipe::{Recipe, SendMode, Source};
+use crate::say;
 use crate::state::{State, with_state};
-use crate::{node, say};
-
-/// The arguments that describe one side of a message.
-#[derive(Clone, Copy)]
-pub struct Side {
-    pub address: usize,
-    pub count: i64,
-    pub datatype: Raw,
-    pub peer: c_int,
-    pub tag: c_int,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum SendMode {
-    Standard,
-    Synchronous,
-    /// Copied at once, because the same call receives into the buffer.
-    Copied,
-    /// Copied at once, and then complete.
-    Buffered,
-}
-
-#[derive(Clone, Copy)]
-pub struct Arguments {
-    pub comm: Raw,
-    pub send: Option<(Side, SendMode)>,
-    pub receive: Option<Side>,
-}
-
-/// Why a call cannot start.
-pub enum Hitch {
-    /// The communicator is untagged, or an argument is wrong and the library will say which.
-    Library,
-    /// These two take MPI calls to mend, which we cannot make under the lock.
-    Layout(Datatype),
-    Placeholder,
-}
-
-/// Runs `start` under the lock until nothing is lacking. `None` leaves the call to the library.
-#[inline(always)]
-pub fn attempt<T>(
-    job: &Job,
-    inside: &Inside,
-    mut start: impl FnMut(&mut State) -> Result<T, Hitch>,
-) -> Option<T> {
-    // Callbacks from MPI hide their CUDA calls from us, as a second thread might.
-    let thread = if inside.is_nested {
-        Thread(0)
-    } else {
-        this_thread()
-    };
-    loop {
-        let attempt = with_state(|state| {
-            state.tables.requests.caller = thread;
-            start(state)
-        });
-        match attempt {
-            Ok(started) => return Some(started),
-            Err(Hitch::Library) => return None,
-            Err(Hitch::Placeholder) => super::requests::add_placeholder(job),
-            Err(Hitch::Layout(datatype)) => match job.mpi.flatten(datatype) {
-                Ok(layout) => drop(with_state(|state| {
-                    state.tables.layouts.insert(datatype, layout)
-                })),
-                Err(FlattenError::Null | FlattenError::Mpi(_)) => return None,
-                // The library would send it, but not to a receive that we have taken.
-                Err(error) => node::die(&format!("cannot reroute a message: {error}")),
-            },
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum Source {
-    /// `MPI_PROC_NULL`.
-    Nobody,
-    Pattern(Pattern),
-    Claimed(OpId),
-}
-
-impl Source {
-    #[inline(always)]
-    pub fn new(job: &Job, members: &Members, peer: c_int, tag: c_int) -> Result<Self, Hitch> {
-        let constants = &job.mpi.constants;
-        let tag = (tag != constants.any_tag)
-            .then(|| checked_tag(job, tag))
-            .transpose()?;
-        if peer == constants.proc_null {
-            return Ok(Self::Nobody);
-        }
-        let source = (peer != constants.any_source)
-            .then(|| member(members, peer).map(|_| Rank(peer)))
-            .transpose()?;
-        Ok(Self::Pattern(Pattern {
-            channel: members.channel,
-            source,
-            tag,
-        }))
-    }
-}
-
-fn checked_tag(job: &Job, tag: c_int) -> Result<Tag, Hitch> {
-    (0..=job.largest_tag)
-        .contains(&tag)
-        .then_some(Tag(tag))
-        .ok_or(Hitch::Library)
-}
-
-fn member(members: &Members, peer: c_int) -> Result<(Slot, onstream_node::record::Channel), Hitch> {
-    usize::try_from(peer)
-        .ok()
-        .and_then(|peer| members.ranks.get(peer))
-        .copied()
-        .ok_or(Hitch::Library)
-}
-
-/// A checked call, which a persistent request starts many times.
-#[derive(Clone)]
-pub struct Recipe {
-    pub comm: Comm,
-    pub skips_syncs: bool,
-    pub send: Option<(Slot, Label, Data, SendMode)>,
-    pub receive: Option<(Source, Data)>,
-}
-
-/// # Safety
-/// As for [`Data::new`].
-#[inline(always)]
-pub unsafe fn data_of(job: &Job, layouts: &Layouts, side: &Side) -> Result<Data, Hitch> {
-    let datatype = job.mpi.handle(side.datatype);
-    let count = usize::try_from(side.count).map_err(|_| Hitch::Library)?;
-    let layout = layouts.get(&datatype).ok_or(Hitch::Layout(datatype))?;
-    // Programs pass any buffer, null too, along with `MPI_PROC_NULL`.
-    let count = if side.peer == job.mpi.constants.proc_null {
-        0
-    } else {
-        count
-    };
-    // SAFETY: passed on from the caller.
-    unsafe { Data::new(side.address, count, layout) }.ok_or(Hitch::Library)
-}
-
-impl Arguments {
-    #[inline]
-    pub fn may_be_ours(&self, job: &Job) -> bool {
-        !tagging::is_known_untagged(job.mpi.handle(self.comm))
-    }
-
-    /// # Safety
-    /// As for [`Data::new`].
-    #[inline(always)]
-    pub unsafe fn check(&self, job: &Job, state: &mut State) -> Result<Recipe, Hitch> {
-        let comm = job.mpi.handle(self.comm);
-        let (members, mode) = state
-            .tables
-            .communicators
-            .route(comm)
-            .ok_or(Hitch::Library)?;
-        let mut recipe = Recipe {
-            comm,
-            skips_syncs: mode == Mode::Auto,
-            send: None,
-            receive: None,
-        };
-        let layouts = &state.tables.layouts;
-        if let Some(side) = &self.receive {
-            // SAFETY: passed on from the caller.
-            let data = unsafe { data_of(job, layouts, side) }?;
-            recipe.receive = Some((Source::new(job, members, side.peer, side.tag)?, data));
-        }
-        if let Some((side, mode)) = &self.send {
-            // SAFETY: passed on from the caller.
-            let (data, tag) = (
-                unsafe { data_of(job, layouts, side) }?,
-                checked_tag(job, side.tag)?,
-            );
-            if side.peer != job.mpi.constants.proc_null {
-                let (slot, channel) = member(members, side.peer)?;
-                recipe.send = Some((
-                    slot,
-                    Label {
-                        channel,
-                        source: members.rank,
-                        tag,
-                    },
-                    data,
-                    *mode,
-                ));
-            }
-        }
-        Ok(recipe)
-    }
-}
 
 /// One operation of the engine.
 pub struct Part {
@@ -283,10 +87,6 @@ pub struct Completion {
 impl Recipe {
     #[inline(always)]
     pub fn start(&self, state: &mut State) -> Transfer {
-        state
-            .engine
-            .timeline
-            .see_thread(state.tables.requests.caller);
         let is_from_nobody = matches!(self.receive, Some((Source::Nobody, _)));
         let mut transfer = Transfer {
             comm: self.comm,

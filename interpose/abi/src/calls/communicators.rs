@@ -1,8 +1,9 @@
 //! Local questions about a communicator, and raising errors on it.
 
-use std::{process, ptr};
+use std::ffi::{c_int, c_void};
+use std::{mem, process, ptr};
 
-use crate::{Comm, Mpi, MpiError};
+use crate::{Comm, Datatype, Mpi, MpiError};
 
 impl Mpi {
     pub fn comm_rank(&self, comm: Comm) -> Result<i32, MpiError> {
@@ -35,6 +36,54 @@ impl Mpi {
         // SAFETY: this attribute points to an int of the library's; were it unset, it stays null.
         let bound = unsafe { value.as_ref() };
         bound.copied().ok_or(MpiError(self.constants.errors.intern))
+    }
+
+    /// Raises the error on `comm` that a send of this type would, as for one that is not committed.
+    pub fn check_datatype(&self, comm: Comm, datatype: Datatype) -> Result<(), MpiError> {
+        // SAFETY: a send to nobody reads nothing. Some MPIs skip the check for a count of zero.
+        unsafe {
+            (self.functions.Send)(
+                ptr::dangling(),
+                1,
+                datatype,
+                self.constants.proc_null,
+                0,
+                comm,
+            )
+        }
+        .check()
+    }
+
+    /// Has `MPI_Finalize` call `last_words` while MPI still works, after the callbacks of all
+    /// attributes that the program sets on `MPI_COMM_SELF` from now on.
+    pub fn at_finalize(&self, last_words: fn() -> c_int) -> Result<(), MpiError> {
+        extern "C" fn copy(
+            _: usize,
+            _: c_int,
+            _: usize,
+            _: usize,
+            _: usize,
+            is_copied: &mut c_int,
+        ) -> c_int {
+            *is_copied = 0;
+            0
+        }
+        extern "C" fn delete(_: usize, _: c_int, value: *mut c_void, _: usize) -> c_int {
+            // SAFETY: the attribute's value is the function that was stored below.
+            unsafe { mem::transmute::<*mut c_void, fn() -> c_int>(value)() }
+        }
+        let mut key = 0;
+        // SAFETY: the callbacks have the standard's signatures, and the calls write only `key`.
+        unsafe {
+            (self.functions.Comm_create_keyval)(copy, delete, &mut key, ptr::null_mut()).check()?;
+            (self.functions.Comm_set_attr)(
+                self.constants.comm_self,
+                key,
+                last_words as *mut c_void,
+            )
+            .check()?;
+            (self.functions.Comm_free_keyval)(&mut key).check()
+        }
     }
 
     /// Runs the communicator's error handler, which may end the job or call MPI. Returns `code`,

@@ -98,6 +98,7 @@ impl Engine {
     pub fn write_device(&mut self, context: Context, from: &[u8], to: Rows) -> bool {
         self.attach(context);
         self.settle();
+        self.timeline.scan_upload(from);
         self.timeline.upload(from, to)
     }
 

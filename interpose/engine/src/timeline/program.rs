@@ -233,6 +233,11 @@ impl Timeline {
         self.exposure.scan_upload(&mut *self.device, bytes);
     }
 
+    /// Whether the host may yet write the source of a copy that is enqueued now, before it is read.
+    pub fn may_upload_later(&mut self) -> bool {
+        !self.is_following() || self.has_opaque_work()
+    }
+
     pub fn upload_unseen(&mut self) {
         self.exposure.assume_the_worst(&mut *self.device);
     }
