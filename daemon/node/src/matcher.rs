@@ -26,6 +26,16 @@ pub struct Matcher<M> {
     unexpected: VecDeque<(Label, M)>,
 }
 
+#[inline]
+fn take_first<T>(queue: &mut VecDeque<T>, fits: impl Fn(&T) -> bool) -> Option<T> {
+    // Most programs receive in the order in which their peers send.
+    if fits(queue.front()?) {
+        queue.pop_front()
+    } else {
+        queue.remove(queue.iter().position(fits)?)
+    }
+}
+
 impl<M> Default for Matcher<M> {
     fn default() -> Self {
         Self {
@@ -36,20 +46,14 @@ impl<M> Default for Matcher<M> {
 }
 
 impl<M> Matcher<M> {
+    #[inline]
     pub fn take_receive(&mut self, label: &Label) -> Option<OpId> {
-        let index = self
-            .posted
-            .iter()
-            .position(|(pattern, _)| pattern.fits(label))?;
-        self.posted.remove(index).map(|(_, receive)| receive)
+        take_first(&mut self.posted, |(pattern, _)| pattern.fits(label)).map(|(_, receive)| receive)
     }
 
+    #[inline]
     pub fn take_message(&mut self, pattern: &Pattern) -> Option<(Label, M)> {
-        let index = self
-            .unexpected
-            .iter()
-            .position(|(label, _)| pattern.fits(label))?;
-        self.unexpected.remove(index)
+        take_first(&mut self.unexpected, |(label, _)| pattern.fits(label))
     }
 
     pub fn peek_message(&self, pattern: &Pattern) -> Option<&(Label, M)> {
@@ -70,11 +74,7 @@ impl<M> Matcher<M> {
 
     /// False if the receive has been matched already.
     pub fn withdraw_receive(&mut self, receive: OpId) -> bool {
-        let index = self
-            .posted
-            .iter()
-            .position(|&(_, posted)| posted == receive);
-        index.and_then(|index| self.posted.remove(index)).is_some()
+        take_first(&mut self.posted, |&(_, posted)| posted == receive).is_some()
     }
 
     pub fn messages_mut(&mut self) -> impl Iterator<Item = &mut M> {

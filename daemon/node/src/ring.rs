@@ -6,9 +6,10 @@
 //! ```
 //!
 //! The reader polls the word that opens the next entry, so a small message costs it one cache miss.
-//! The writer holds back the first word of a run of entries, so that it fills a whole batch
-//! without fighting the reader for cache lines.
+//! The writer holds back the first line of a run of entries, so that it fills a whole batch without
+//! fighting the reader for that line. The reader then fetches the rest of the run all at once.
 
+use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use memmap2::MmapRaw;
@@ -29,6 +30,9 @@ const _: () = assert!(HEADER <= LINE);
 /// An entry's word is `ENTRY` plus its payload's length, or `WRAP`, or zero if it is not there yet.
 const WRAP: usize = 1;
 const ENTRY: usize = 2;
+/// The bits from here up of the first word of a run hold the run's length.
+const RUN_SHIFT: u32 = 32;
+const MAX_PREFETCH: usize = 32 * LINE;
 
 #[derive(Debug, thiserror::Error)]
 #[error("a record in shared memory is corrupt")]
@@ -71,8 +75,15 @@ pub struct Writer {
     shared: Shared,
     position: usize,
     consumed: usize,
-    /// The position and word of the first entry that the reader cannot see yet.
-    held: Option<(usize, usize)>,
+    /// The first entry that the reader cannot see yet.
+    held: Option<Header>,
+}
+
+#[derive(Clone, Copy)]
+struct Header {
+    position: usize,
+    word: usize,
+    record: Record,
 }
 
 impl Writer {
@@ -106,6 +117,7 @@ impl Writer {
 
     /// Adds a record for the next [`Self::publish`]. False if the ring is full.
     #[must_use]
+    #[inline]
     pub fn push(&mut self, record: Record, payload: &[u8]) -> bool {
         assert!(payload.len() <= MAX_PAYLOAD);
         if !self.has_room(payload.len()) {
@@ -114,35 +126,69 @@ impl Writer {
         let bytes = entry_bytes(payload.len());
         let start = self.start_of(bytes);
         if start != self.position {
-            self.set_word(self.position, WRAP);
+            self.set_header(Header {
+                position: self.position,
+                word: WRAP,
+                record,
+            });
         }
-        let entry = self.shared.at(start);
-        // SAFETY: `has_room` showed that the reader is done with these bytes, and they do not wrap.
-        unsafe {
-            entry.add(WORD).cast::<Record>().write(record);
-            entry
-                .add(HEADER)
-                .copy_from_nonoverlapping(payload.as_ptr(), payload.len());
+        if !payload.is_empty() {
+            // SAFETY: `has_room` showed that the reader is done with these bytes, and they do not wrap.
+            unsafe {
+                self.shared
+                    .at(start)
+                    .add(HEADER)
+                    .copy_from_nonoverlapping(payload.as_ptr(), payload.len())
+            };
         }
         self.position = start + bytes;
         // An old payload here could pass for an entry.
         self.shared.word(self.position).store(0, Ordering::Relaxed);
-        self.set_word(start, ENTRY + payload.len());
-        prefetch_for_write(self.shared.at(self.position + 4 * LINE));
+        self.set_header(Header {
+            position: start,
+            word: ENTRY + payload.len(),
+            record,
+        });
+        prefetch_for_write(self.shared.at(self.position + 8 * LINE));
         true
     }
 
-    fn set_word(&mut self, position: usize, word: usize) {
+    #[inline]
+    fn set_header(&mut self, header: Header) {
         match self.held {
-            None => self.held = Some((position, word)),
-            Some(_) => self.shared.word(position).store(word, Ordering::Relaxed),
+            None => self.held = Some(header),
+            Some(_) => self.write_header(header),
         }
     }
 
+    #[inline]
+    fn write_header(
+        &self,
+        Header {
+            position,
+            word,
+            record,
+        }: Header,
+    ) {
+        // SAFETY: `push` found this line free, and the reader looks at no more than its word yet.
+        unsafe {
+            self.shared
+                .at(position)
+                .add(WORD)
+                .cast::<Record>()
+                .write(record)
+        };
+        // For the first entry of a run, this publishes all of them, and the zero after the last.
+        self.shared.word(position).store(word, Ordering::Release);
+    }
+
+    #[inline]
     pub fn publish(&mut self) {
-        if let Some((position, word)) = self.held.take() {
-            // Publishes this entry, all later ones, and the zero after the last.
-            self.shared.word(position).store(word, Ordering::Release);
+        if let Some(header) = self.held.take() {
+            self.write_header(Header {
+                word: header.word | (self.position - header.position) << RUN_SHIFT,
+                ..header
+            });
         }
     }
 
@@ -179,6 +225,10 @@ impl Reader {
         if word == 0 {
             return Ok(None);
         }
+        for offset in (LINE..=MAX_PREFETCH.min(word >> RUN_SHIFT)).step_by(LINE) {
+            prefetch_for_read(self.shared.at(self.position + offset));
+        }
+        word %= 1 << RUN_SHIFT;
         if word == WRAP {
             self.position = self.position.next_multiple_of(RING_BYTES);
             word = self.shared.word(self.position).load(Ordering::Acquire);
@@ -200,6 +250,11 @@ impl Reader {
     pub fn set_credit(&self, credit: usize) {
         self.shared.credit().store(credit, Ordering::Relaxed);
     }
+}
+
+fn prefetch_for_read(address: *const u8) {
+    // SAFETY: a prefetch has no effect that a program can observe.
+    unsafe { _mm_prefetch(address.cast(), _MM_HINT_T0) };
 }
 
 /// A line that the reader last touched takes 100 ns to get back, and the next lock would wait for it.

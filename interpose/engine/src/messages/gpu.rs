@@ -77,7 +77,7 @@ impl Engine {
     }
 
     /// The start of an operation's buffer, if our kernel can use it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn kernel_address(&mut self, id: OpId) -> Option<DeviceAddress> {
         let memory = self.operations[id].buffer.device_memory()?;
         self.attach(memory.context);

@@ -80,11 +80,17 @@ impl Peer {
     }
 
     /// Adds a record for the next [`Self::publish`].
+    #[inline]
     pub fn post(&mut self, record: Record, payload: &[u8]) {
         self.must_wake |= record.is_urgent();
         if !self.backlog.is_empty() || !self.writer.push(record, payload) {
-            self.backlog.push_back((record, payload.to_vec()));
+            self.postpone(record, payload);
         }
+    }
+
+    #[cold]
+    fn postpone(&mut self, record: Record, payload: &[u8]) {
+        self.backlog.push_back((record, payload.to_vec()));
     }
 
     pub fn has_room(&mut self, payload: usize) -> bool {

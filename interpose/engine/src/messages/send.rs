@@ -3,12 +3,12 @@
 use std::num::NonZeroUsize;
 
 use onstream_node::memory::Slot;
-use onstream_node::record::{Label, OpId, Record};
+use onstream_node::record::{Label, Loan, OpId, Record};
 use onstream_node::ring::MAX_PAYLOAD;
 
 use super::Engine;
 use super::mailbox::Zone;
-use super::operation::{Buffer, Delivery, Operation, State};
+use super::operation::{Buffer, Delivery, Envelope, Operation, State};
 use super::peer::PeerId;
 
 /// From this size on, a second copy costs more than the handshake of a loan.
@@ -23,8 +23,9 @@ impl Engine {
         let id =
             self.operations
                 .insert(Operation::new(buffer, State::Queued { synchronous }, label));
-        self.peer(peer).queued.push_back(id);
-        self.announce_queued(peer);
+        if !(self.peer(peer).queued.is_empty() && self.announce(peer, id)) {
+            self.peer(peer).queued.push_back(id);
+        }
         // Envelopes of device messages go out together, as their batch does.
         if from_host || self.timeline.batch().opened().is_none() {
             self.peer(peer).publish();
@@ -33,41 +34,54 @@ impl Engine {
     }
 
     pub(super) fn announce_queued(&mut self, peer: PeerId) {
-        while let Some(&id) = self.peer(peer).queued.front() {
-            if self.kernel_address(id).is_some() && self.awaits_outbox(peer) {
-                return;
-            }
+        while self
+            .peer(peer)
+            .queued
+            .front()
+            .copied()
+            .is_some_and(|id| self.announce(peer, id))
+        {
             self.peer(peer).queued.pop_front();
-            self.announce(peer, id);
         }
     }
 
-    fn announce(&mut self, peer: PeerId, id: OpId) {
+    /// Posts a send's envelope. False if it must first wait to hear of a mailbox.
+    #[inline]
+    fn announce(&mut self, peer: PeerId, id: OpId) -> bool {
+        let source = self.kernel_address(id);
+        if source.is_some() && self.awaits_outbox(peer) {
+            return false;
+        }
         let operation = &self.operations[id];
-        let State::Queued { synchronous } = operation.state else {
-            unreachable!("only queued sends are announced")
-        };
-        let (label, bytes) = (operation.outcome.envelope.label, operation.buffer.size());
-        let mailable = self
-            .kernel_address(id)
-            .and_then(|_| self.largest_mail(peer, Zone::Messages));
+        let is_eager = matches!(operation.state, State::Queued { synchronous: false });
+        let Envelope { label, bytes } = operation.outcome.envelope;
+        let mailable =
+            source.and_then(|source| Some((source, self.largest_mail(peer, Zone::Messages)?)));
 
         let loan = mailable
-            .filter(|&largest| bytes >= LOAN_BYTES || bytes > largest)
+            .filter(|&(_, largest)| bytes >= LOAN_BYTES || bytes > largest)
             .and_then(|_| self.lend(peer, id));
-        if loan.is_none() && !synchronous {
-            if mailable.is_some_and(|largest| bytes <= largest)
-                && let Some(mail) = self.mail(peer, id, Zone::Messages, bytes)
-            {
-                return self.peer(peer).post(Record::Mailed { label, mail }, &[]);
-            }
-            if mailable.is_none()
-                && bytes <= MAX_PAYLOAD
-                && self.peer(peer).spend_inline_credit(bytes)
-            {
-                return self.post_inline(peer, id, Record::Inline { label });
-            }
+        if let Some((source, largest)) = mailable
+            && is_eager
+            && loan.is_none()
+            && bytes <= largest
+            && let Some(mail) = self.mail(peer, id, source, Zone::Messages, bytes)
+        {
+            self.peer(peer).post(Record::Mailed { label, mail }, &[]);
+        } else if mailable.is_none()
+            && is_eager
+            && bytes <= MAX_PAYLOAD
+            && self.peer(peer).spend_inline_credit(bytes)
+        {
+            self.post_inline(peer, id, Record::Inline { label });
+        } else {
+            self.offer(peer, id, loan);
         }
+        true
+    }
+
+    fn offer(&mut self, peer: PeerId, id: OpId, loan: Option<Loan>) {
+        let Envelope { label, bytes } = self.operations[id].outcome.envelope;
         self.operations[id].state = State::Offered;
         let host_address = match &self.operations[id].buffer {
             Buffer::Host(buffer) => NonZeroUsize::new(buffer.address()),
@@ -156,12 +170,11 @@ impl Engine {
         let remaining = self.operations[id].remaining();
         // Mail to a host pays only once it saves many small copies.
         let worth_mailing = to_device || remaining > 4 * MAX_PAYLOAD;
-        let largest = self
-            .kernel_address(id)
-            .filter(|_| worth_mailing)
-            .and_then(|_| self.largest_mail(peer, Zone::Pieces));
-        if let Some(largest) = largest {
-            let Some(mail) = self.mail(peer, id, Zone::Pieces, remaining.min(largest)) else {
+        if let Some(source) = self.kernel_address(id).filter(|_| worth_mailing)
+            && let Some(largest) = self.largest_mail(peer, Zone::Pieces)
+        {
+            let Some(mail) = self.mail(peer, id, source, Zone::Pieces, remaining.min(largest))
+            else {
                 return false;
             };
             self.peer(peer)

@@ -115,18 +115,21 @@ impl Batch {
 
     /// The moves of one batch run in no order, so a new one must not depend on an earlier one.
     pub fn admits(&self, access: &Access) -> bool {
-        let moves: usize = self.stages().iter().map(|stage| stage.moves.len()).sum();
-        let flags: usize = self
-            .stages()
-            .iter()
-            .map(|stage| stage.awaits.len() + stage.raises.len())
-            .sum();
-        moves < MAX_MOVES
-            && flags + FLAGS_PER_OPERATION <= MAX_FLAGS
-            && self.accesses.len() < 4 * MAX_MOVES
+        self.has_room()
             && !self.accesses[..self.sealed]
                 .iter()
                 .any(|earlier| earlier.conflicts_with(access))
+    }
+
+    #[inline]
+    fn has_room(&self) -> bool {
+        let Self {
+            push, pull, finish, ..
+        } = self;
+        let flags = push.raises.len() + pull.awaits.len() + pull.raises.len() + finish.awaits.len();
+        push.moves.len() + pull.moves.len() < MAX_MOVES
+            && flags + FLAGS_PER_OPERATION <= MAX_FLAGS
+            && self.accesses.len() < 4 * MAX_MOVES
     }
 
     pub fn admit(&mut self, access: Access) {

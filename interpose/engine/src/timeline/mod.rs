@@ -170,12 +170,14 @@ impl Timeline {
     }
 
     /// Launches the open batch.
+    #[inline]
     pub(crate) fn flush(&mut self) {
         if self.batch.opened().is_some() {
             self.attempt(Self::launch_batch);
         }
     }
 
+    #[inline(never)]
     fn launch_batch(&mut self) -> Result<(), Fault> {
         let gpu = self.gpu.expect("only an open GPU is given operations");
         // On the program's stream a batch is cheapest, but it must not queue behind work that the

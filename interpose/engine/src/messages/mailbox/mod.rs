@@ -50,6 +50,7 @@ impl Mapping {
         }
     }
 
+    #[inline]
     pub fn open(&mut self, device: &mut dyn Device) -> Option<DeviceAddress> {
         if self.address.is_none() {
             self.address = match &self.backing {
@@ -211,8 +212,15 @@ impl Engine {
     }
 
     /// Reserves space for the next `len` bytes of a send, and promises to push them.
-    pub(super) fn mail(&mut self, peer: PeerId, id: OpId, zone: Zone, len: usize) -> Option<Mail> {
-        let source = self.kernel_address(id)?;
+    #[inline]
+    pub(super) fn mail(
+        &mut self,
+        peer: PeerId,
+        id: OpId,
+        source: DeviceAddress,
+        zone: Zone,
+        len: usize,
+    ) -> Option<Mail> {
         let Outbox::Open { zones, .. } = &mut self.peer(peer).outbox else {
             return None;
         };
