@@ -51,10 +51,7 @@ fn read_text(path: &Path) -> Result<String, Error> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|cause| Error::Unreadable {
-            path: path.to_owned(),
-            cause,
-        })?;
+        .map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
     if bytes.len() > MAX_BYTES {
         return Err(Error::TooLarge(path.to_owned()));
     }
@@ -131,9 +128,7 @@ impl Reader<'_> {
         })?;
         if let Err(misfit) = pattern.check_can_fit() {
             let place = self.place(value.span().start);
-            self.warnings.push(format!(
-                "{place}: this match fits no communicator: {misfit}"
-            ));
+            self.warnings.push(format!("{place}: this match fits no communicator: {misfit}"));
         }
         Ok(pattern)
     }
@@ -185,10 +180,7 @@ impl Reader<'_> {
     }
 
     fn invalid(&self, offset: usize, problem: impl ToString) -> Error {
-        Error::Invalid {
-            place: self.place(offset),
-            problem: problem.to_string(),
-        }
+        Error::Invalid { place: self.place(offset), problem: problem.to_string() }
     }
 
     fn place(&self, offset: usize) -> String {

@@ -56,11 +56,7 @@ fn check_can_fit_child(segment: &str) -> Result<(), Misfit> {
     // Every number can occur, so a few of each length stand for them all.
     let blurred = segment.replace(|c: char| c.is_ascii_digit(), "0");
     let numbers = ["0", "1", "00", "000", "0000", "00000", "000000"];
-    let fits_kind = |kind| {
-        numbers
-            .iter()
-            .any(|number| fits(&blurred, &format!("{kind}:{number}")))
-    };
+    let fits_kind = |kind| numbers.iter().any(|number| fits(&blurred, &format!("{kind}:{number}")));
     if CommId::KINDS.into_iter().any(fits_kind) {
         return Ok(());
     }

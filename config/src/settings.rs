@@ -85,10 +85,7 @@ pub(crate) const SETTINGS: [Setting; 3] = [
         default: "detect",
         help: "whether kernels may touch memory that the host can see",
         apply: |settings, typed| {
-            let choices = [
-                ("detect", HostMemory::Detect),
-                ("untouched", HostMemory::Untouched),
-            ];
+            let choices = [("detect", HostMemory::Detect), ("untouched", HostMemory::Untouched)];
             settings.host_memory = choose("value", typed, &choices)?;
             Ok(())
         },
@@ -115,10 +112,7 @@ pub(crate) enum BadValue {
 fn number_up_to(max: usize, typed: &str) -> Result<usize, BadValue> {
     match typed.trim().parse() {
         Ok(number) if number <= max => Ok(number),
-        _ => Err(BadValue::Number {
-            typed: typed.to_owned(),
-            max,
-        }),
+        _ => Err(BadValue::Number { typed: typed.to_owned(), max }),
     }
 }
 
@@ -167,9 +161,6 @@ impl Settings {
             return Mode::Off;
         }
         let last_rule = self.rules.iter().rfind(|rule| rule.pattern.fits(id));
-        info.or(last_rule.map(|rule| rule.mode))
-            .or(parent)
-            .or(self.environment_mode)
-            .unwrap_or(Mode::Off)
+        info.or(last_rule.map(|rule| rule.mode)).or(parent).or(self.environment_mode).unwrap_or(Mode::Off)
     }
 }

@@ -7,12 +7,7 @@ use support::{assert_says, load_file, load_variables, rule};
 
 fn values(settings: &Settings) -> (Timers, HostMemory, usize, Mode) {
     let world = settings.mode_for(&CommId::root("world"), None, None);
-    (
-        settings.timers,
-        settings.host_memory,
-        settings.mailbox_bytes,
-        world,
-    )
+    (settings.timers, settings.host_memory, settings.mailbox_bytes, world)
 }
 
 #[test]
@@ -51,12 +46,7 @@ fn a_file_reads_the_same_however_it_was_saved_or_typed() {
         sloppy.into(),
     ] {
         let (settings, _) = load_file(&contents, &[]).unwrap();
-        let expected = (
-            Timers::Loose,
-            HostMemory::Untouched,
-            4096 << 20,
-            Mode::KeepSyncs,
-        );
+        let expected = (Timers::Loose, HostMemory::Untouched, 4096 << 20, Mode::KeepSyncs);
         assert_eq!(values(&settings), expected, "{contents:?}");
     }
 }
@@ -64,11 +54,7 @@ fn a_file_reads_the_same_however_it_was_saved_or_typed() {
 #[test]
 fn a_mistake_in_the_file_is_told_with_its_line_and_the_choices() {
     for (contents, line, advice) in [
-        (
-            "\ntimer = 'loose'",
-            2,
-            "timers, host_memory, mailbox_mib, communicator",
-        ),
+        ("\ntimer = 'loose'", 2, "timers, host_memory, mailbox_mib, communicator"),
         ("\r\n\r\ntimers = 'lose'", 3, "honest, loose"),
         ("host_memory = true", 1, "detect, untouched"),
         ("mailbox_mib = 4097", 1, "0 to 4096"),
@@ -78,17 +64,9 @@ fn a_mistake_in_the_file_is_told_with_its_line_and_the_choices() {
         ("\ntimers = loose", 2, "not valid TOML"),
         ("\n[[communicators]]", 2, "did you mean \"communicator\""),
         ("\n[[communicator]]\nmatch = 'world'", 2, "needs both keys"),
-        (
-            "[[communicator]]\nmatch = ['world']",
-            2,
-            "expected one value",
-        ),
+        ("[[communicator]]\nmatch = ['world']", 2, "expected one value"),
         ("[[communicator]]\nmatch = 'world**'", 2, "bad match"),
-        (
-            "[[communicator]]\nmode = 'fast'",
-            2,
-            "off, keep-syncs, auto",
-        ),
+        ("[[communicator]]\nmode = 'fast'", 2, "off, keep-syncs, auto"),
         ("[[communicator]]\ntimers = 'loose'", 2, "match, mode"),
     ] {
         let place = format!("onstream.toml:{line}: ");
@@ -117,10 +95,7 @@ fn a_config_that_cannot_be_read_is_named() {
 fn a_misspelt_variable_warns_and_a_bad_mode_stops() {
     for name in ["ONSTREAM_MOED", "onstream_mode"] {
         let (_, warnings) = load_variables(&[(name, "auto")]).unwrap();
-        assert_says(
-            &warnings.concat(),
-            &[name, "did you mean \"ONSTREAM_MODE\""],
-        );
+        assert_says(&warnings.concat(), &[name, "did you mean \"ONSTREAM_MODE\""]);
     }
     let others = [("ONSTREAM_EMULATOR_SEED", "1"), ("HOME", "/")];
     assert!(load_variables(&others).unwrap().1.is_empty());

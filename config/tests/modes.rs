@@ -33,10 +33,7 @@ fn info_beats_the_file_which_beats_the_parent_which_beats_the_environment() {
     assert_eq!(settings.mode_for(&named, Some(Off), Some(Auto)), Off);
     assert_eq!(settings.mode_for(&named, None, Some(Off)), Auto);
     assert_eq!(settings.mode_for(&unnamed, None, Some(Auto)), Off);
-    assert_eq!(
-        settings.mode_for(&named.child("dup", 0), None, Some(Auto)),
-        Auto
-    );
+    assert_eq!(settings.mode_for(&named.child("dup", 0), None, Some(Auto)), Auto);
     assert_eq!(settings.mode_for(&world, None, None), KeepSyncs);
 }
 

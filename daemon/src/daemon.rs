@@ -33,11 +33,7 @@ pub fn serve() -> Result<(), Error> {
     if !detach::was_handed_listener() {
         return Err(Error::RunByHand);
     }
-    let mut daemon = Daemon {
-        listener: detach::from_rank()?,
-        connections: Vec::new(),
-        roster: None,
-    };
+    let mut daemon = Daemon { listener: detach::from_rank()?, connections: Vec::new(), roster: None };
     Ok(daemon.run()?)
 }
 

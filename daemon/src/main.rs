@@ -35,9 +35,7 @@ fn main() -> ExitCode {
 }
 
 fn finish(outcome: Result<(), impl Display>) -> ExitCode {
-    outcome
-        .inspect_err(complain)
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    outcome.inspect_err(complain).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 fn complain(message: &impl Display) {

@@ -16,10 +16,7 @@ pub enum Error {
         "cannot find {name} in {}; it is built by `cargo build --release --workspace`",
         folders.iter().map(|folder| folder.to_string_lossy()).collect::<Vec<_>>().join(" or ")
     )]
-    Missing {
-        name: &'static str,
-        folders: Vec<PathBuf>,
-    },
+    Missing { name: &'static str, folders: Vec<PathBuf> },
     #[error(
         "cannot preload {0:?}: {VARIABLE} cannot express a path with a space or a colon; \
         move Onstream to a folder without them"
@@ -46,10 +43,7 @@ fn find(name: &'static str, folders: &[&Path]) -> Result<PathBuf, Error> {
         .iter()
         .map(|folder| folder.join(name))
         .find(|path| path.is_file())
-        .ok_or_else(|| Error::Missing {
-            name,
-            folders: folders.iter().map(PathBuf::from).collect(),
-        })?;
+        .ok_or_else(|| Error::Missing { name, folders: folders.iter().map(PathBuf::from).collect() })?;
     if path.to_string_lossy().contains([' ', ':']) {
         return Err(Error::Inexpressible(path));
     }

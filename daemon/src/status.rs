@@ -36,11 +36,7 @@ pub fn print(arguments: &Arguments) -> Result<(), Error> {
     }
     daemons.sort_by_key(|daemon| daemon.pid);
 
-    let write = if arguments.json {
-        write_json
-    } else {
-        write_text
-    };
+    let write = if arguments.json { write_json } else { write_text };
     match write(&mut io::stdout(), &daemons) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::Print(error)),
         _ => Ok(()),
@@ -66,11 +62,7 @@ fn write_text(out: &mut io::Stdout, daemons: &[DaemonStatus]) -> io::Result<()> 
     for daemon in daemons {
         // Quoting keeps control characters in names and causes away from the terminal.
         let DaemonStatus { pid, job, .. } = daemon;
-        writeln!(
-            out,
-            "job {} on node {:?}: daemon pid {pid}",
-            job.id, job.node
-        )?;
+        writeln!(out, "job {} on node {:?}: daemon pid {pid}", job.id, job.node)?;
         for member in &daemon.ranks {
             writeln!(out, "  {member}")?;
         }

@@ -33,9 +33,7 @@ fn read_clock(real: &Symbol, first: usize, second: usize, caller: *const c_void)
     if state::this_thread_is_in_debt() {
         settle_if_safe(caller);
     }
-    let real = real
-        .get(loader::next)
-        .expect("the C library has every clock");
+    let real = real.get(loader::next).expect("the C library has every clock");
     // SAFETY: each of these takes at most two integer arguments, which we pass on as they came.
     unsafe { std::mem::transmute::<Address, Clock>(real)(first, second) }
 }
@@ -66,13 +64,11 @@ fn may_be_in_signal_handler() -> bool {
     unsafe {
         let mut blocked: libc::sigset_t = std::mem::zeroed();
         libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut blocked);
-        (1..=libc::SIGRTMAX())
-            .filter(|&signal| libc::sigismember(&blocked, signal) == 1)
-            .any(|signal| {
-                let mut action: libc::sigaction = std::mem::zeroed();
-                libc::sigaction(signal, std::ptr::null(), &mut action);
-                ![libc::SIG_DFL, libc::SIG_IGN].contains(&action.sa_sigaction)
-            })
+        (1..=libc::SIGRTMAX()).filter(|&signal| libc::sigismember(&blocked, signal) == 1).any(|signal| {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(signal, std::ptr::null(), &mut action);
+            ![libc::SIG_DFL, libc::SIG_IGN].contains(&action.sa_sigaction)
+        })
     }
 }
 
@@ -82,10 +78,7 @@ fn holds_locks_that_we_need(caller: *const c_void) -> bool {
     static VERDICTS: [AtomicUsize; 61] = [const { AtomicUsize::new(0) }; 61];
     let verdict = &VERDICTS[caller.addr() % VERDICTS.len()];
     if verdict.load(Relaxed) >> 1 != caller.addr() {
-        let landmarks = [
-            crate::cuda::own_symbol(c"cuInit"),
-            loader::look_up(libc::RTLD_DEFAULT, c"malloc"),
-        ];
+        let landmarks = [crate::cuda::own_symbol(c"cuInit"), loader::look_up(libc::RTLD_DEFAULT, c"malloc")];
         let mut bases = landmarks
             .into_iter()
             .flatten()

@@ -22,9 +22,7 @@ static STOPPED: AtomicBool = AtomicBool::new(false);
 
 /// Starts a thread that takes none of the program's signals, and is not bound to its core.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) {
-    let mask = SigSet::all()
-        .thread_swap_mask(SigmaskHow::SIG_BLOCK)
-        .expect("the mask is valid");
+    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK).expect("the mask is valid");
     let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(|| {
         Inside::enter_for_good();
         let mut cores = CpuSet::new();
@@ -62,11 +60,7 @@ pub fn assist(desk: &Desk) {
         if may_sleep {
             desk.stay_awake();
         }
-        quiet_dozes = if found == Some(Assist::Quiet) {
-            quiet_dozes + 1
-        } else {
-            0
-        };
+        quiet_dozes = if found == Some(Assist::Quiet) { quiet_dozes + 1 } else { 0 };
         if found == Some(Assist::Helped) {
             doze = SHORTEST_DOZE;
             std::thread::yield_now();

@@ -19,9 +19,7 @@ pub struct Inside {
 impl Inside {
     #[inline]
     pub fn enter() -> Self {
-        Self {
-            is_nested: INSIDE.replace(true),
-        }
+        Self { is_nested: INSIDE.replace(true) }
     }
 
     /// For threads of ours, and for a forked child, which must not touch its parent's engine.

@@ -12,11 +12,9 @@ type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
 
 fn real_dlsym() -> Address {
     static DLSYM: Symbol = symbol!("dlsym");
-    // SAFETY: both strings are C strings. Every x86-64 glibc has this version of `dlsym`.
     let find = |name: &CStr| {
-        NonNull::new(unsafe {
-            libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), c"GLIBC_2.2.5".as_ptr())
-        })
+        // SAFETY: both strings are C strings. Every x86-64 glibc has this version of `dlsym`.
+        NonNull::new(unsafe { libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), c"GLIBC_2.2.5".as_ptr()) })
     };
     DLSYM.get(find).expect("the C library has no dlsym")
 }
@@ -24,9 +22,7 @@ fn real_dlsym() -> Address {
 /// Sets `dlerror` as a failed `dlsym` does.
 fn look_up_loudly(handle: *mut c_void, name: &CStr) -> Option<Address> {
     // SAFETY: the address is the C library's `dlsym`, and handles come from it or from its caller.
-    NonNull::new(unsafe {
-        std::mem::transmute::<Address, Dlsym>(real_dlsym())(handle, name.as_ptr())
-    })
+    NonNull::new(unsafe { std::mem::transmute::<Address, Dlsym>(real_dlsym())(handle, name.as_ptr()) })
 }
 
 /// A miss must leave no message for the program's next `dlerror`.
@@ -50,9 +46,7 @@ pub fn next(name: &CStr) -> Option<Address> {
 /// A handle on a library that is loaded already, which then stays loaded.
 pub fn loaded(name: &CStr) -> Option<Address> {
     // SAFETY: the name is a C string, and with RTLD_NOLOAD no new code is loaded or run.
-    quietly(NonNull::new(unsafe {
-        libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD)
-    }))
+    quietly(NonNull::new(unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }))
 }
 
 /// The shared object, or the executable, that an address lies in.
@@ -66,10 +60,8 @@ impl Object {
         // SAFETY: zero is a value of `Dl_info`, and on success its path is a C string of the loader's.
         unsafe {
             let mut info: libc::Dl_info = std::mem::zeroed();
-            (libc::dladdr(address, &mut info) != 0).then(|| Self {
-                base: info.dli_fbase.addr(),
-                path: CStr::from_ptr(info.dli_fname),
-            })
+            (libc::dladdr(address, &mut info) != 0)
+                .then(|| Self { base: info.dli_fbase.addr(), path: CStr::from_ptr(info.dli_fname) })
         }
     }
 
@@ -78,11 +70,7 @@ impl Object {
     }
 
     pub fn name_starts_with(&self, prefix: &[u8]) -> bool {
-        self.path
-            .to_bytes()
-            .rsplit(|&byte| byte == b'/')
-            .next()
-            .is_some_and(|name| name.starts_with(prefix))
+        self.path.to_bytes().rsplit(|&byte| byte == b'/').next().is_some_and(|name| name.starts_with(prefix))
     }
 }
 
@@ -121,17 +109,10 @@ struct Answer {
 
 extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *const c_void) -> Answer {
     // SAFETY: `dlsym` takes a C string.
-    let name =
-        (handle != libc::RTLD_NEXT && !name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
+    let name = (handle != libc::RTLD_NEXT && !name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
     match name.and_then(|name| redirect(handle, name, caller)) {
-        Some(address) => Answer {
-            address: address.map_or(ptr::null_mut(), NonNull::as_ptr),
-            pass_to: None,
-        },
-        None => Answer {
-            address: ptr::null_mut(),
-            pass_to: Some(real_dlsym()),
-        },
+        Some(address) => Answer { address: address.map_or(ptr::null_mut(), NonNull::as_ptr), pass_to: None },
+        None => Answer { address: ptr::null_mut(), pass_to: Some(real_dlsym()) },
     }
 }
 
@@ -148,26 +129,16 @@ fn redirect(handle: *mut c_void, name: &CStr, caller: *const c_void) -> Option<O
     if inside.is_nested && !is_driver {
         return None;
     }
-    let hooked = if is_driver {
-        cuda::own_symbol(name)
-    } else {
-        mpi::own_symbol(name)
-    };
+    let hooked = if is_driver { cuda::own_symbol(name) } else { mpi::own_symbol(name) };
     let found = look_up(handle, name)?;
     if Some(found) == own(name) {
         // UCX patches the code of the allocation functions that it finds.
-        let is_patcher = is_driver
-            && Object::at(caller).is_some_and(|object| object.name_starts_with(b"libucm"));
-        return (hooked.is_none() || is_patcher)
-            .then(|| look_up_loudly(libc::RTLD_NEXT, name).or(hooked));
+        let is_patcher =
+            is_driver && Object::at(caller).is_some_and(|object| object.name_starts_with(b"libucm"));
+        return (hooked.is_none() || is_patcher).then(|| look_up_loudly(libc::RTLD_NEXT, name).or(hooked));
     }
     if Some(found) != hooked {
         return None;
     }
-    if is_driver {
-        Some(cuda::hook_for_export(name, found))
-    } else {
-        own(name)
-    }
-    .map(Some)
+    if is_driver { Some(cuda::hook_for_export(name, found)) } else { own(name) }.map(Some)
 }

@@ -37,16 +37,9 @@ pub fn joined() -> Option<&'static Node> {
 /// Joins the daemon the first time, and starts it if no other rank has.
 pub fn join(job: &Job) -> Result<&'static Node, &'static str> {
     static STARTED: OnceLock<()> = OnceLock::new();
-    let node = NODE
-        .get_or_init(|| connect(job))
-        .as_ref()
-        .map_err(String::as_str)?;
+    let node = NODE.get_or_init(|| connect(job)).as_ref().map_err(String::as_str)?;
     STARTED.get_or_init(|| {
-        with_state(|state| {
-            state
-                .engine
-                .take_seat(&node.memory, node.slot(), job.settings.mailbox_bytes)
-        });
+        with_state(|state| state.engine.take_seat(&node.memory, node.slot(), job.settings.mailbox_bytes));
         helper::spawn("onstream-help", || helper::assist(node.desk()));
         helper::spawn("onstream-watch", || node.watch());
         // SAFETY: the handler only sets a thread-local flag and closes a descriptor.
@@ -64,19 +57,13 @@ fn connect(job: &Job) -> Result<Node, String> {
         command: &command(),
     };
     let (membership, memory) = membership::join(&request).map_err(|error| error.to_string())?;
-    Ok(Node {
-        membership,
-        memory,
-        rank: job.rank,
-    })
+    Ok(Node { membership, memory, rank: job.rank })
 }
 
 /// The `onstream` command is beside this library, or in `../bin`.
 fn command() -> PathBuf {
     let library = Path::new(OsStr::from_bytes(Object::own().path.to_bytes()));
-    let library = library
-        .canonicalize()
-        .unwrap_or_else(|_| library.to_owned());
+    let library = library.canonicalize().unwrap_or_else(|_| library.to_owned());
     let beside = library.with_file_name("onstream");
     Some(library.with_file_name("../bin/onstream"))
         .filter(|installed| !beside.exists() && installed.exists())
@@ -119,10 +106,7 @@ impl Node {
     #[inline]
     pub fn check(&self, loss: Option<Fault>) {
         if let Some(fault) = loss {
-            let cause = format!(
-                "rank {} had {fault} on its GPU while messages were under way",
-                self.rank
-            );
+            let cause = format!("rank {} had {fault} on its GPU while messages were under way", self.rank);
             say(&cause);
             self.membership.report_failure(&cause);
         }

@@ -23,10 +23,7 @@ macro_rules! symbol {
 
 impl Symbol {
     pub const fn new(name: &'static str) -> Self {
-        Self {
-            name,
-            address: AtomicPtr::new(ptr::null_mut()),
-        }
+        Self { name, address: AtomicPtr::new(ptr::null_mut()) }
     }
 
     pub fn name(&self) -> &'static CStr {
@@ -55,11 +52,7 @@ pub struct Entry {
 
 impl Entry {
     pub const fn new(symbol: Symbol, route: fn(&Entry) -> Route) -> Self {
-        Self {
-            jump: AtomicPtr::new(forward as *mut c_void),
-            symbol,
-            route,
-        }
+        Self { jump: AtomicPtr::new(forward as *mut c_void), symbol, route }
     }
 
     /// From now on the stub jumps straight to `target`.
@@ -92,10 +85,7 @@ extern "C" fn before(entry: &Entry) -> Target {
     let Route(address, inside) = (entry.route)(entry);
     let has_entered = inside.as_ref().is_some_and(|inside| !inside.is_nested);
     std::mem::forget(inside);
-    Target {
-        address,
-        has_entered: has_entered.into(),
-    }
+    Target { address, has_entered: has_entered.into() }
 }
 
 extern "C" fn after(has_entered: usize) {
@@ -185,27 +175,13 @@ unsafe extern "C" {
 pub fn stub_for(target: Address, route: fn(&Entry) -> Route) -> Option<Address> {
     static TARGETS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
     let mut targets = TARGETS.lock().ok()?;
-    let index = targets
-        .iter()
-        .position(|&known| known == target.addr().get())
-        .unwrap_or(targets.len());
+    let index = targets.iter().position(|&known| known == target.addr().get()).unwrap_or(targets.len());
     if index == targets.len() {
-        let entry = Entry::new(
-            Symbol {
-                name: "\0",
-                address: AtomicPtr::new(target.as_ptr()),
-            },
-            route,
-        );
-        SPARE_ENTRIES
-            .get(index)?
-            .store(Box::leak(Box::new(entry)), Ordering::Release);
+        let entry = Entry::new(Symbol { name: "\0", address: AtomicPtr::new(target.as_ptr()) }, route);
+        SPARE_ENTRIES.get(index)?.store(Box::leak(Box::new(entry)), Ordering::Release);
         targets.push(target.addr().get());
     }
     NonNull::new(
-        (&raw const onstream_spare_stubs)
-            .cast::<c_void>()
-            .wrapping_byte_add(index * STUB_BYTES)
-            .cast_mut(),
+        (&raw const onstream_spare_stubs).cast::<c_void>().wrapping_byte_add(index * STUB_BYTES).cast_mut(),
     )
 }

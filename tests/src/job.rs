@@ -105,8 +105,7 @@ impl Job {
     }
 
     pub fn config(self, contents: &str) -> Self {
-        self.file("onstream.toml", contents)
-            .options("--config onstream.toml")
+        self.file("onstream.toml", contents).options("--config onstream.toml")
     }
 
     /// On the emulator, runs once with each of these assignments.
@@ -175,11 +174,7 @@ impl Job {
         };
         let mpis = site::mpis().into_iter();
         mpis.filter(|mpi| !self.needs_cuda_aware_mpi || site::is_cuda_aware(mpi))
-            .flat_map(move |mpi| {
-                settings
-                    .iter()
-                    .map(move |setting| self.start(&mpi, setting))
-            })
+            .flat_map(move |mpi| settings.iter().map(move |setting| self.start(&mpi, setting)))
     }
 
     fn start(&self, mpi: &str, emulator_setting: &str) -> Running {

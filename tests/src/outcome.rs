@@ -39,10 +39,7 @@ impl Outcome {
             self.command,
             self.read("stdout"),
             self.read("stderr"),
-            self.read("report.json")
-                .split_whitespace()
-                .collect::<Vec<_>>()
-                .join(" "),
+            self.read("report.json").split_whitespace().collect::<Vec<_>>().join(" "),
         );
     }
 
@@ -85,10 +82,7 @@ impl Outcome {
     #[track_caller]
     pub fn says(&self, words: &[&str]) {
         let fits = |message: &String| words.iter().all(|word| message.contains(word));
-        self.require(
-            self.messages().iter().any(fits),
-            format!("no message holds {words:?}"),
-        );
+        self.require(self.messages().iter().any(fits), format!("no message holds {words:?}"));
     }
 
     pub fn report(&self) -> Value {
@@ -116,10 +110,7 @@ impl Outcome {
     pub fn communicator(&self, id: &str) -> Value {
         let report = self.report();
         let mut entries = report["communicators"].as_array().into_iter().flatten();
-        entries
-            .find(|entry| entry["id"] == id)
-            .cloned()
-            .unwrap_or_default()
+        entries.find(|entry| entry["id"] == id).cloned().unwrap_or_default()
     }
 }
 
@@ -154,19 +145,13 @@ impl Outcomes {
 
     pub fn prints(self, line: &str) -> Self {
         self.each(|outcome| {
-            outcome.require(
-                !outcome.printed(line).is_empty(),
-                format!("{line:?} was not printed"),
-            )
+            outcome.require(!outcome.printed(line).is_empty(), format!("{line:?} was not printed"))
         })
     }
 
     pub fn never_prints(self, line: &str) -> Self {
         self.each(|outcome| {
-            outcome.require(
-                outcome.printed(line).is_empty(),
-                format!("{line:?} was printed"),
-            )
+            outcome.require(outcome.printed(line).is_empty(), format!("{line:?} was printed"))
         })
     }
 }

@@ -43,22 +43,12 @@ impl Running {
         }
         let build = site::build_folder(mpi).display().to_string();
         let command = command.iter().map(AsRef::as_ref);
-        let command: Vec<_> = command
-            .map(|word| word.replace("{build}", &build))
-            .collect();
-        let device = if site::is_emulated() {
-            "emulator"
-        } else {
-            "gpu"
-        };
+        let command: Vec<_> = command.map(|word| word.replace("{build}", &build)).collect();
+        let device = if site::is_emulated() { "emulator" } else { "gpu" };
         let mpi_env = site::root().join("scripts/mpi-env");
-        let set_up = format!(
-            "export MPI_DEVICE={device}; . '{}' {mpi}",
-            mpi_env.display()
-        );
+        let set_up = format!("export MPI_DEVICE={device}; . '{}' {mpi}", mpi_env.display());
         let log = |name| File::create(folder.path().join(name)).expect(name);
-        let inherited =
-            env::vars_os().filter(|(name, _)| !name.to_string_lossy().starts_with("ONSTREAM_"));
+        let inherited = env::vars_os().filter(|(name, _)| !name.to_string_lossy().starts_with("ONSTREAM_"));
         let child = Command::new("bash")
             .args(["-c", &format!("{set_up} && exec \"$@\""), "bash"])
             .args(&command)
@@ -86,23 +76,15 @@ impl Running {
 
     /// Waits until the program has printed each of `lines`, or what starts with it.
     pub fn wait_for(&mut self, lines: &[&str]) {
-        let printed = || {
-            lines
-                .iter()
-                .all(|line| !self.so_far.printed(line).is_empty())
-        };
-        eventually(site::timeout(), || {
-            printed() || self.processes.exit_success().is_some()
-        });
-        self.so_far
-            .require(printed(), format!("the job did not print {lines:?}"));
+        let printed = || lines.iter().all(|line| !self.so_far.printed(line).is_empty());
+        eventually(site::timeout(), || printed() || self.processes.exit_success().is_some());
+        self.so_far.require(printed(), format!("the job did not print {lines:?}"));
     }
 
     /// Kills one of the job's own processes.
     pub fn kill(&self, pid: i32) {
         let is_ours = self.processes.alive().contains(&pid);
-        self.so_far
-            .require(is_ours, format!("process {pid} is not part of the job"));
+        self.so_far.require(is_ours, format!("process {pid} is not part of the job"));
         kill(Pid::from_raw(pid), Signal::SIGKILL).expect("the process is ours");
     }
 
@@ -115,17 +97,10 @@ impl Running {
     }
 
     fn finish(self, should_succeed: bool) -> Outcome {
-        let Self {
-            mut processes,
-            so_far: outcome,
-        } = self;
+        let Self { mut processes, so_far: outcome } = self;
         let ended = eventually(site::timeout(), || processes.exit_success().is_some());
         outcome.require(ended, "the job hung");
-        let complaint = if should_succeed {
-            "the job failed"
-        } else {
-            "the job should have failed"
-        };
+        let complaint = if should_succeed { "the job failed" } else { "the job should have failed" };
         outcome.require(processes.exit_success() == Some(should_succeed), complaint);
         let all_gone = eventually(GRACE, || processes.alive().is_empty());
         outcome.require(all_gone, "a process outlived the job");
@@ -148,9 +123,7 @@ impl Processes {
     fn alive(&self) -> Vec<i32> {
         let has_marker = |pid: &i32| {
             let variables = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-            variables
-                .split(|&byte| byte == 0)
-                .any(|variable| variable == self.marker.as_bytes())
+            variables.split(|&byte| byte == 0).any(|variable| variable == self.marker.as_bytes())
         };
         let entries = fs::read_dir("/proc").expect("/proc is mounted").flatten();
         let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());

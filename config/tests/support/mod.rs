@@ -4,9 +4,7 @@ use onstream_config::Settings;
 pub type Loaded = Result<(Settings, Vec<String>), String>;
 
 pub fn load_variables(variables: &[(&str, &str)]) -> Loaded {
-    let variables = variables
-        .iter()
-        .map(|(name, value)| (name.into(), value.into()));
+    let variables = variables.iter().map(|(name, value)| (name.into(), value.into()));
     Settings::from_variables(variables).map_err(|error| error.to_string())
 }
 

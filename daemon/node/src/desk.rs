@@ -51,13 +51,7 @@ impl Desk {
         let timeout = nix::sys::time::TimeSpec::from_duration(at_most);
         // SAFETY: the word and the timeout outlive the call, which only reads them.
         unsafe {
-            libc::syscall(
-                libc::SYS_futex,
-                self.parked.as_ptr(),
-                libc::FUTEX_WAIT,
-                1,
-                timeout.as_ref(),
-            )
+            libc::syscall(libc::SYS_futex, self.parked.as_ptr(), libc::FUTEX_WAIT, 1, timeout.as_ref())
         };
     }
 

@@ -26,11 +26,7 @@ impl HostBytes {
 
     /// An empty buffer may be null, which a slice may not.
     fn start(&self) -> *mut u8 {
-        if self.len == 0 {
-            std::ptr::dangling_mut()
-        } else {
-            self.address as *mut u8
-        }
+        if self.len == 0 { std::ptr::dangling_mut() } else { self.address as *mut u8 }
     }
 
     pub fn read(&self) -> &[u8] {

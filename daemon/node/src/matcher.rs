@@ -29,19 +29,12 @@ pub struct Matcher<M> {
 #[inline]
 fn take_first<T>(queue: &mut VecDeque<T>, fits: impl Fn(&T) -> bool) -> Option<T> {
     // Most programs receive in the order in which their peers send.
-    if fits(queue.front()?) {
-        queue.pop_front()
-    } else {
-        queue.remove(queue.iter().position(fits)?)
-    }
+    if fits(queue.front()?) { queue.pop_front() } else { queue.remove(queue.iter().position(fits)?) }
 }
 
 impl<M> Default for Matcher<M> {
     fn default() -> Self {
-        Self {
-            posted: VecDeque::new(),
-            unexpected: VecDeque::new(),
-        }
+        Self { posted: VecDeque::new(), unexpected: VecDeque::new() }
     }
 }
 
@@ -57,9 +50,7 @@ impl<M> Matcher<M> {
     }
 
     pub fn peek_message(&self, pattern: &Pattern) -> Option<&(Label, M)> {
-        self.unexpected
-            .iter()
-            .find(|(label, _)| pattern.fits(label))
+        self.unexpected.iter().find(|(label, _)| pattern.fits(label))
     }
 
     /// Keeps a receive for which [`Self::take_message`] found nothing.
@@ -87,40 +78,22 @@ mod tests {
     use super::*;
 
     fn label(channel: u32, source: i32, tag: i32) -> Label {
-        Label {
-            channel: Channel(channel),
-            source: Rank(source),
-            tag: Tag(tag),
-        }
+        Label { channel: Channel(channel), source: Rank(source), tag: Tag(tag) }
     }
 
     fn pattern(source: Option<i32>, tag: Option<i32>) -> Pattern {
-        Pattern {
-            channel: Channel(1),
-            source: source.map(Rank),
-            tag: tag.map(Tag),
-        }
+        Pattern { channel: Channel(1), source: source.map(Rank), tag: tag.map(Tag) }
     }
 
     #[test]
     fn a_receive_takes_the_earliest_message_that_fits() {
         let mut matcher = Matcher::default();
-        for (message, label) in [
-            label(2, 0, 5),
-            label(1, 0, 4),
-            label(1, 1, 5),
-            label(1, 0, 5),
-        ]
-        .into_iter()
-        .enumerate()
+        for (message, label) in
+            [label(2, 0, 5), label(1, 0, 4), label(1, 1, 5), label(1, 0, 5)].into_iter().enumerate()
         {
             matcher.keep_message(label, message);
         }
-        let mut take = |source, tag| {
-            matcher
-                .take_message(&pattern(source, tag))
-                .map(|found| found.1)
-        };
+        let mut take = |source, tag| matcher.take_message(&pattern(source, tag)).map(|found| found.1);
         assert_eq!(take(None, Some(5)), Some(2));
         assert_eq!(take(Some(0), None), Some(1));
         assert_eq!(take(Some(1), None), None);

@@ -88,11 +88,7 @@ pub fn join(request: &Join) -> Result<(Membership, NodeMemory), Error> {
 }
 
 fn introduce(socket: UnixStream, request: &Join) -> Result<(Membership, NodeMemory), Error> {
-    let job = Job {
-        id: JobId(request.job),
-        node: request.node.to_owned(),
-        capacity: request.capacity,
-    };
+    let job = Job { id: JobId(request.job), node: request.node.to_owned(), capacity: request.capacity };
     let rank = request.rank;
     let mut inbox = Inbox::default();
     let (slot, daemon_pid) = match inbox.ask(&socket, &Request::Join { job, rank }, JOIN_TIMEOUT)? {

@@ -51,10 +51,7 @@ pub struct Staging(MmapRaw);
 
 impl Staging {
     pub fn region(&self) -> Region {
-        Region {
-            address: self.0.as_ptr() as usize,
-            len: self.0.len(),
-        }
+        Region { address: self.0.as_ptr() as usize, len: self.0.len() }
     }
 }
 
@@ -83,10 +80,7 @@ impl NodeMemory {
         let flags = MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING;
         let file = File::from(memfd_create(c"onstream", flags)?);
         file.set_len(total_bytes(capacity as usize))?;
-        fcntl(
-            &file,
-            FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_GROW),
-        )?;
+        fcntl(&file, FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_GROW))?;
         Self::open(file.into(), capacity)
     }
 
@@ -94,19 +88,11 @@ impl NodeMemory {
     pub fn open(fd: OwnedFd, capacity: u32) -> io::Result<Self> {
         let file = File::from(fd);
         if capacity > MAX_SLOTS || file.metadata()?.len() != total_bytes(capacity as usize) {
-            return Err(io::Error::other(format!(
-                "the shared memory is not laid out for {capacity} ranks"
-            )));
+            return Err(io::Error::other(format!("the shared memory is not laid out for {capacity} ranks")));
         }
         let capacity = capacity as usize;
-        let head = MmapOptions::new()
-            .len(links_offset(capacity))
-            .map_raw(&file)?;
-        Ok(Self {
-            file,
-            capacity,
-            head,
-        })
+        let head = MmapOptions::new().len(links_offset(capacity)).map_raw(&file)?;
+        Ok(Self { file, capacity, head })
     }
 
     pub fn fd(&self) -> BorrowedFd<'_> {
@@ -124,10 +110,7 @@ impl NodeMemory {
 
     /// The page whose first word is nonzero once the job has failed.
     pub fn failure_page(&self) -> Region {
-        Region {
-            address: self.head.as_ptr() as usize,
-            len: PAGE,
-        }
+        Region { address: self.head.as_ptr() as usize, len: PAGE }
     }
 
     /// Grows whenever a rank names its GPU. It shares the failure page, as both are rarely written.
@@ -138,17 +121,11 @@ impl NodeMemory {
     /// One 64-bit flag per receiver, through which the GPU of `sender` reports its pushes to hosts.
     pub fn flag_row(&self, sender: Slot) -> Region {
         let address = std::ptr::from_ref(self.arrival_flag(sender, Slot(0))) as usize;
-        Region {
-            address,
-            len: ROW_BYTES,
-        }
+        Region { address, len: ROW_BYTES }
     }
 
     pub fn arrival_flag(&self, sender: Slot, receiver: Slot) -> &AtomicU64 {
-        self.shared(
-            PAGE + self.checked(sender) * ROW_BYTES
-                + self.checked(receiver) * size_of::<AtomicU64>(),
-        )
+        self.shared(PAGE + self.checked(sender) * ROW_BYTES + self.checked(receiver) * size_of::<AtomicU64>())
     }
 
     pub fn desk(&self, slot: Slot) -> &Desk {
@@ -161,28 +138,22 @@ impl NodeMemory {
 
     /// The sending end of a link. Only rank `from` may ask for it, and only once.
     pub fn writer(&self, from: Slot, to: Slot) -> io::Result<Writer> {
-        self.map_link(from, to, 0, ring::MAPPED_BYTES)
-            .map(Writer::new)
+        self.map_link(from, to, 0, ring::MAPPED_BYTES).map(Writer::new)
     }
 
     /// The receiving end of a link. Only rank `to` may ask for it, and only once.
     pub fn reader(&self, from: Slot, to: Slot) -> io::Result<Reader> {
-        self.map_link(from, to, 0, ring::MAPPED_BYTES)
-            .map(Reader::new)
+        self.map_link(from, to, 0, ring::MAPPED_BYTES).map(Reader::new)
     }
 
     pub fn staging(&self, from: Slot, to: Slot) -> io::Result<Staging> {
-        self.map_link(from, to, ring::MAPPED_BYTES, STAGING_BYTES)
-            .map(Staging)
+        self.map_link(from, to, ring::MAPPED_BYTES, STAGING_BYTES).map(Staging)
     }
 
     fn map_link(&self, from: Slot, to: Slot, offset: usize, len: usize) -> io::Result<MmapRaw> {
         let link = self.checked(from) * self.capacity + self.checked(to);
         let offset = links_offset(self.capacity) + link * LINK_BYTES + offset;
-        MmapOptions::new()
-            .offset(offset as u64)
-            .len(len)
-            .map_raw(&self.file)
+        MmapOptions::new().offset(offset as u64).len(len).map_raw(&self.file)
     }
 
     fn checked(&self, slot: Slot) -> usize {

@@ -23,8 +23,7 @@ impl Identity {
         static TOKEN: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(()));
         self.pid.store(Pid::this().as_raw(), Relaxed);
         self.token.store(*TOKEN, Relaxed);
-        self.token_address
-            .store(std::ptr::from_ref(&*TOKEN) as usize, Relaxed);
+        self.token_address.store(std::ptr::from_ref(&*TOKEN) as usize, Relaxed);
     }
 
     /// `None` if we cannot read the rank's memory.
@@ -43,12 +42,8 @@ impl Process {
     pub fn read(self, mut address: usize, mut to: &mut [u8]) -> bool {
         // One call moves less than 2 GiB.
         while !to.is_empty() {
-            let from = RemoteIoVec {
-                base: address,
-                len: to.len(),
-            };
-            let Ok(len @ 1..) = process_vm_readv(self.0, &mut [IoSliceMut::new(to)], &[from])
-            else {
+            let from = RemoteIoVec { base: address, len: to.len() };
+            let Ok(len @ 1..) = process_vm_readv(self.0, &mut [IoSliceMut::new(to)], &[from]) else {
                 return false;
             };
             (address, to) = (address + len, &mut to[len..]);
@@ -68,12 +63,7 @@ mod tests {
         let identity = &memory.desk(Slot(0)).identity;
         identity.claim();
         let (source, mut copy) = (*b"payload", [0; 7]);
-        assert!(
-            identity
-                .verify()
-                .unwrap()
-                .read(source.as_ptr() as usize, &mut copy)
-        );
+        assert!(identity.verify().unwrap().read(source.as_ptr() as usize, &mut copy));
         assert_eq!(copy, source);
         assert!(!identity.verify().unwrap().read(8, &mut copy));
 

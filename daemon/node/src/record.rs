@@ -146,9 +146,6 @@ pub enum Record {
 impl Record {
     /// Whether the writer may be waiting for an answer, so that a sleeping reader must wake.
     pub fn is_urgent(&self) -> bool {
-        !matches!(
-            self,
-            Self::Inline { .. } | Self::Mailed { .. } | Self::Release { .. }
-        )
+        !matches!(self, Self::Inline { .. } | Self::Mailed { .. } | Self::Release { .. })
     }
 }

@@ -42,9 +42,7 @@ struct Shared(MmapRaw);
 
 impl Shared {
     fn at(&self, position: usize) -> *mut u8 {
-        self.0
-            .as_mut_ptr()
-            .wrapping_add(CURSOR_BYTES + position % RING_BYTES)
+        self.0.as_mut_ptr().wrapping_add(CURSOR_BYTES + position % RING_BYTES)
     }
 
     fn atomic(&self, address: *mut u8) -> &AtomicUsize {
@@ -88,12 +86,7 @@ struct Header {
 
 impl Writer {
     pub(crate) fn new(mapping: MmapRaw) -> Self {
-        Self {
-            shared: Shared(mapping),
-            position: 0,
-            consumed: 0,
-            held: None,
-        }
+        Self { shared: Shared(mapping), position: 0, consumed: 0, held: None }
     }
 
     /// Where an entry would start: entries do not wrap around.
@@ -126,29 +119,18 @@ impl Writer {
         let bytes = entry_bytes(payload.len());
         let start = self.start_of(bytes);
         if start != self.position {
-            self.set_header(Header {
-                position: self.position,
-                word: WRAP,
-                record,
-            });
+            self.set_header(Header { position: self.position, word: WRAP, record });
         }
         if !payload.is_empty() {
             // SAFETY: `has_room` showed that the reader is done with these bytes, and they do not wrap.
             unsafe {
-                self.shared
-                    .at(start)
-                    .add(HEADER)
-                    .copy_from_nonoverlapping(payload.as_ptr(), payload.len())
+                self.shared.at(start).add(HEADER).copy_from_nonoverlapping(payload.as_ptr(), payload.len())
             };
         }
         self.position = start + bytes;
         // An old payload here could pass for an entry.
         self.shared.word(self.position).store(0, Ordering::Relaxed);
-        self.set_header(Header {
-            position: start,
-            word: ENTRY + payload.len(),
-            record,
-        });
+        self.set_header(Header { position: start, word: ENTRY + payload.len(), record });
         prefetch_for_write(self.shared.at(self.position + 8 * LINE));
         true
     }
@@ -162,22 +144,9 @@ impl Writer {
     }
 
     #[inline]
-    fn write_header(
-        &self,
-        Header {
-            position,
-            word,
-            record,
-        }: Header,
-    ) {
+    fn write_header(&self, Header { position, word, record }: Header) {
         // SAFETY: `push` found this line free, and the reader looks at no more than its word yet.
-        unsafe {
-            self.shared
-                .at(position)
-                .add(WORD)
-                .cast::<Record>()
-                .write(record)
-        };
+        unsafe { self.shared.at(position).add(WORD).cast::<Record>().write(record) };
         // For the first entry of a run, this publishes all of them, and the zero after the last.
         self.shared.word(position).store(word, Ordering::Release);
     }
@@ -205,11 +174,7 @@ pub struct Reader {
 
 impl Reader {
     pub(crate) fn new(mapping: MmapRaw) -> Self {
-        Self {
-            shared: Shared(mapping),
-            position: 0,
-            consumed: 0,
-        }
+        Self { shared: Shared(mapping), position: 0, consumed: 0 }
     }
 
     /// The next record and its payload, which stays in the ring until the next call.
@@ -217,9 +182,7 @@ impl Reader {
         if self.consumed != self.position {
             self.consumed = self.position;
             // Hands the entries before this position back to the writer.
-            self.shared
-                .consumed()
-                .store(self.position, Ordering::Release);
+            self.shared.consumed().store(self.position, Ordering::Release);
         }
         let mut word = self.shared.word(self.position).load(Ordering::Acquire);
         if word == 0 {
@@ -238,10 +201,8 @@ impl Reader {
             return Err(Corrupt);
         }
         // SAFETY: the entry lies inside the ring, and the writer leaves it alone until our next call.
-        let entry =
-            unsafe { std::slice::from_raw_parts(self.shared.at(self.position), HEADER + len) };
-        let record =
-            bytemuck::checked::try_from_bytes(&entry[WORD..HEADER]).map_err(|_| Corrupt)?;
+        let entry = unsafe { std::slice::from_raw_parts(self.shared.at(self.position), HEADER + len) };
+        let record = bytemuck::checked::try_from_bytes(&entry[WORD..HEADER]).map_err(|_| Corrupt)?;
         self.position += entry_bytes(len);
         Ok(Some((*record, &entry[HEADER..])))
     }
@@ -273,20 +234,12 @@ mod tests {
 
     fn link() -> (Writer, Reader) {
         let memory = NodeMemory::create(1).unwrap();
-        (
-            memory.writer(Slot(0), Slot(0)).unwrap(),
-            memory.reader(Slot(0), Slot(0)).unwrap(),
-        )
+        (memory.writer(Slot(0), Slot(0)).unwrap(), memory.reader(Slot(0), Slot(0)).unwrap())
     }
 
     fn piece(number: u32) -> (Record, Vec<u8>) {
         let len = (number as usize).pow(2) * 31 % (MAX_PAYLOAD + 1);
-        (
-            Record::InlinePiece {
-                receive: OpId(number),
-            },
-            vec![number.to_le_bytes()[0]; len],
-        )
+        (Record::InlinePiece { receive: OpId(number) }, vec![number.to_le_bytes()[0]; len])
     }
 
     #[test]
@@ -296,10 +249,7 @@ mod tests {
         assert_eq!(reader.pop().unwrap(), None);
         writer.publish();
         assert_eq!(reader.pop().unwrap(), Some((Record::NoMailbox, &[][..])));
-        assert_eq!(
-            reader.pop().unwrap(),
-            Some((Record::StagedMailbox, &b"ab"[..]))
-        );
+        assert_eq!(reader.pop().unwrap(), Some((Record::StagedMailbox, &b"ab"[..])));
         assert_eq!(reader.pop().unwrap(), None);
     }
 

@@ -39,11 +39,7 @@ impl Connection {
         let pid = trusted_peer_pid(&socket)?;
         socket.set_write_timeout(Some(TIME_TO_READ))?;
         let until = Instant::now() + TIME_TO_SPEAK;
-        Ok(Self {
-            socket,
-            inbox: Inbox::default(),
-            peer: Peer::Newcomer { pid, until },
-        })
+        Ok(Self { socket, inbox: Inbox::default(), peer: Peer::Newcomer { pid, until } })
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -85,11 +81,7 @@ impl Connection {
         Ok(Fate::Keep)
     }
 
-    fn answer(
-        &mut self,
-        request: Request,
-        roster: &mut Option<Roster>,
-    ) -> Result<Fate, wire::Error> {
+    fn answer(&mut self, request: Request, roster: &mut Option<Roster>) -> Result<Fate, wire::Error> {
         match (self.peer, request, roster.as_mut()) {
             (Peer::Newcomer { pid, .. }, Request::Join { job, rank }, _) => {
                 match admit(roster, &job, rank, pid) {
@@ -113,10 +105,7 @@ impl Connection {
 
     fn welcome(&mut self, member: Member, memory: BorrowedFd) -> Result<Fate, wire::Error> {
         self.peer = Peer::Rank(member);
-        let welcome = Reply::Welcome {
-            slot: member.slot,
-            daemon_pid: process::id(),
-        };
+        let welcome = Reply::Welcome { slot: member.slot, daemon_pid: process::id() };
         wire::send(&self.socket, &welcome, Some(memory)).map(|()| Fate::Keep)
     }
 

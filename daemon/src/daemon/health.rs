@@ -59,10 +59,7 @@ impl Health {
             return Some(Verdict::StopWaiting);
         }
         let cause = cause.clone();
-        *self = Self::Failed {
-            cause: cause.clone(),
-            until: now + TIME_TO_GO,
-        };
+        *self = Self::Failed { cause: cause.clone(), until: now + TIME_TO_GO };
         Some(Verdict::Fail { cause })
     }
 

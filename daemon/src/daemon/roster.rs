@@ -89,9 +89,7 @@ impl Roster {
 
     /// Releases every waiting kernel if the job has failed, before any rank is told.
     pub fn judge(&mut self) -> Option<Verdict> {
-        self.health
-            .advance(Instant::now())
-            .inspect(|_| self.memory.raise_failure())
+        self.health.advance(Instant::now()).inspect(|_| self.memory.raise_failure())
     }
 
     pub fn status(&self) -> DaemonStatus {

@@ -18,9 +18,7 @@ fn the_daemon_has_its_own_session_cores_and_environment() {
     assert_eq!(getsid(Some(daemon)), Ok(daemon));
     let ours = sched_getaffinity(Pid::this()).unwrap();
     let its = sched_getaffinity(daemon).unwrap();
-    assert!(
-        (0..CpuSet::count()).all(|core| its.is_set(core).unwrap() >= ours.is_set(core).unwrap())
-    );
+    assert!((0..CpuSet::count()).all(|core| its.is_set(core).unwrap() >= ours.is_set(core).unwrap()));
     let environment = fs::read(format!("/proc/{pid}/environ")).unwrap();
     let environment = String::from_utf8_lossy(&environment);
     assert!(environment.contains("TEST_JOB=") && !environment.contains("LD_PRELOAD="));

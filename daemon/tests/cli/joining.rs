@@ -43,13 +43,8 @@ fn racing_ranks_get_one_memory_and_a_slot_each() {
         job.join(rank)
     };
     let ranks: Vec<_> = thread::scope(|scope| {
-        let racers: Vec<_> = (0..CAPACITY)
-            .map(|rank| scope.spawn(move || race(rank)))
-            .collect();
-        racers
-            .into_iter()
-            .map(|racer| racer.join().unwrap())
-            .collect()
+        let racers: Vec<_> = (0..CAPACITY).map(|rank| scope.spawn(move || race(rank))).collect();
+        racers.into_iter().map(|racer| racer.join().unwrap()).collect()
     });
 
     let slots: BTreeSet<_> = ranks.iter().map(|(rank, _)| rank.slot().0).collect();
@@ -105,10 +100,7 @@ fn other_jobs_and_other_nodes_are_not_met() {
 #[test]
 fn a_capacity_that_is_impossible_or_differs_is_refused() {
     let job = TestJob::new();
-    let with_capacity = |capacity| Join {
-        capacity,
-        ..job.request(1)
-    };
+    let with_capacity = |capacity| Join { capacity, ..job.request(1) };
     assert_refused(with_capacity(0), "from 1 to 1024");
     assert_refused(with_capacity(MAX_SLOTS + 1), "from 1 to 1024");
     let _first = job.join(0);
@@ -123,13 +115,7 @@ fn a_daemon_that_cannot_start_is_named() {
     ] {
         let job = TestJob::new();
         let command = Path::new(command);
-        assert_refused(
-            Join {
-                command,
-                ..job.request(0)
-            },
-            reason,
-        );
+        assert_refused(Join { command, ..job.request(0) }, reason);
         job.wait_for_free_address();
     }
 }
@@ -138,19 +124,10 @@ fn a_daemon_that_cannot_start_is_named() {
 fn another_version_or_a_bad_frame_is_refused_and_the_job_goes_on() {
     let job = TestJob::new();
     let (_membership, memory) = job.join(0);
-    let frame = |json: &str| {
-        [
-            &u32::try_from(json.len()).unwrap().to_le_bytes(),
-            json.as_bytes(),
-        ]
-        .concat()
-    };
+    let frame = |json: &str| [&u32::try_from(json.len()).unwrap().to_le_bytes(), json.as_bytes()].concat();
     let both_versions = format!("Onstream {VERSION} cannot work with Onstream 9.9");
     for (bytes, expected) in [
-        (
-            frame(r#"{"version": "9.9", "message": "Dance"}"#),
-            both_versions.as_str(),
-        ),
+        (frame(r#"{"version": "9.9", "message": "Dance"}"#), both_versions.as_str()),
         (frame("hello"), "malformed"),
         (u32::MAX.to_le_bytes().into(), "over the limit"),
     ] {

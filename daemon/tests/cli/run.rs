@@ -31,20 +31,13 @@ impl Installation {
             fs::create_dir_all(root.join(subfolder)).unwrap();
         }
         // A copy made here would be open for writing in other tests' children, and so not runnable.
-        let copy = Command::new("cp")
-            .arg(ONSTREAM)
-            .arg(root.join("bin"))
-            .status();
+        let copy = Command::new("cp").arg(ONSTREAM).arg(root.join("bin")).status();
         assert!(copy.unwrap().success());
         for library in libraries {
             fs::write(root.join(library_folder).join(library), "").unwrap();
         }
         fs::write(root.join("good.toml"), "timers = 'loose'").unwrap();
-        Self {
-            root,
-            _folder: folder,
-            _watchdog: Watchdog::start(),
-        }
+        Self { root, _folder: folder, _watchdog: Watchdog::start() }
     }
 
     fn path(&self, relative: &str) -> String {
@@ -61,17 +54,11 @@ impl Installation {
     /// The environment that the program gets.
     fn environment(&self, words: &str, inherited: &[(&str, &str)]) -> BTreeMap<String, String> {
         let mut command = self.onstream(words);
-        let output = command
-            .arg("env")
-            .envs(inherited.iter().copied())
-            .output()
-            .unwrap();
+        let output = command.arg("env").envs(inherited.iter().copied()).output().unwrap();
         assert!(output.status.success(), "{output:?}");
         let listing = String::from_utf8(output.stdout).unwrap();
         let variables = listing.lines().filter_map(|line| line.split_once('='));
-        variables
-            .map(|(name, value)| (name.into(), value.into()))
-            .collect()
+        variables.map(|(name, value)| (name.into(), value.into())).collect()
     }
 
     #[track_caller]
@@ -86,14 +73,10 @@ impl Installation {
 fn our_libraries_are_preloaded_before_the_user_s() {
     for folder in ["bin", "lib"] {
         let install = Installation::with("prefix", folder, &[LIBRARY, EMULATOR]);
-        let [library, emulator] =
-            [LIBRARY, EMULATOR].map(|name| install.path(&format!("{folder}/{name}")));
+        let [library, emulator] = [LIBRARY, EMULATOR].map(|name| install.path(&format!("{folder}/{name}")));
         assert_eq!(install.environment("run", &[])["LD_PRELOAD"], library);
         let emulated = install.environment("run --emulate", &[("LD_PRELOAD", "libm.so.6")]);
-        assert_eq!(
-            emulated["LD_PRELOAD"],
-            format!("{library}:{emulator}:libm.so.6")
-        );
+        assert_eq!(emulated["LD_PRELOAD"], format!("{library}:{emulator}:libm.so.6"));
     }
 }
 
@@ -103,21 +86,11 @@ fn the_mode_is_auto_only_if_nothing_else_is_said() {
     for (words, inherited, expected) in [
         ("run", ("ONSTREAM_MODE", ""), Some("auto")),
         ("run", ("ONSTREAM_MODE", "off"), Some("off")),
-        (
-            "run --mode Keep_Syncs",
-            ("ONSTREAM_MODE", "nonsense"),
-            Some("keep-syncs"),
-        ),
+        ("run --mode Keep_Syncs", ("ONSTREAM_MODE", "nonsense"), Some("keep-syncs")),
         ("run", ("ONSTREAM_CONFIG", "good.toml"), None),
-        (
-            "run --config good.toml",
-            ("ONSTREAM_CONFIG", "absent.toml"),
-            None,
-        ),
+        ("run --config good.toml", ("ONSTREAM_CONFIG", "absent.toml"), None),
     ] {
-        let mode = install
-            .environment(words, &[inherited])
-            .remove("ONSTREAM_MODE");
+        let mode = install.environment(words, &[inherited]).remove("ONSTREAM_MODE");
         assert_eq!(mode.as_deref(), expected, "{inherited:?} {words}");
     }
 }
@@ -125,10 +98,7 @@ fn the_mode_is_auto_only_if_nothing_else_is_said() {
 #[test]
 fn paths_become_absolute() {
     let install = Installation::new();
-    let environment = install.environment(
-        "run --report out.json --",
-        &[("ONSTREAM_CONFIG", "good.toml")],
-    );
+    let environment = install.environment("run --report out.json --", &[("ONSTREAM_CONFIG", "good.toml")]);
     assert_eq!(environment["ONSTREAM_REPORT"], install.path("out.json"));
     assert_eq!(environment["ONSTREAM_CONFIG"], install.path("good.toml"));
 }
@@ -136,16 +106,9 @@ fn paths_become_absolute() {
 #[test]
 fn the_program_keeps_its_arguments_and_its_exit_code() {
     let install = Installation::new();
-    let output = install
-        .onstream("run echo --mode x -- --help")
-        .output()
-        .unwrap();
+    let output = install.onstream("run echo --mode x -- --help").output().unwrap();
     assert_eq!(output.stdout, b"--mode x -- --help\n");
-    let output = install
-        .onstream("run sh -c")
-        .arg("exit 42")
-        .output()
-        .unwrap();
+    let output = install.onstream("run sh -c").arg("exit 42").output().unwrap();
     assert_eq!(output.status.code(), Some(42));
 }
 
@@ -155,16 +118,8 @@ fn a_mistake_stops_the_job_before_the_program_starts() {
     fs::write(install.path("bad.toml"), "\ntimers = 'fast'").unwrap();
     for (words, code, message) in [
         ("run --config bad.toml echo ran", 1, "bad.toml:2: "),
-        (
-            "run --config absent.toml echo ran",
-            1,
-            "absent.toml: No such file",
-        ),
-        (
-            "run --report absent/out.txt echo ran",
-            1,
-            "its folder does not exist",
-        ),
+        ("run --config absent.toml echo ran", 1, "absent.toml: No such file"),
+        ("run --report absent/out.txt echo ran", 1, "its folder does not exist"),
         ("run --report bin echo ran", 1, "that is a folder"),
         ("run --mode atuo echo ran", 2, "did you mean \"auto\""),
         ("run --emulte echo ran", 2, "--emulate"),
@@ -182,18 +137,10 @@ fn a_mistake_stops_the_job_before_the_program_starts() {
 fn a_broken_installation_is_explained() {
     for (prefix, libraries, message) in [
         ("prefix", &[EMULATOR][..], "cannot find libonstream.so in "),
-        (
-            "prefix",
-            &[LIBRARY],
-            "cannot find libonstream_emulator.so in ",
-        ),
+        ("prefix", &[LIBRARY], "cannot find libonstream_emulator.so in "),
         ("my apps", &[LIBRARY, EMULATOR], "a space or a colon"),
         ("v1:2", &[LIBRARY, EMULATOR], "a space or a colon"),
     ] {
-        Installation::with(prefix, "lib", libraries).assert_fails(
-            "run --emulate echo ran",
-            1,
-            message,
-        );
+        Installation::with(prefix, "lib", libraries).assert_fails("run --emulate echo ran", 1, message);
     }
 }

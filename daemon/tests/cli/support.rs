@@ -50,21 +50,11 @@ impl TestJob {
     }
 
     pub fn on_node(id: u64, node: &str) -> Self {
-        Self {
-            id,
-            node: node.to_owned(),
-            _watchdog: Watchdog::start(),
-        }
+        Self { id, node: node.to_owned(), _watchdog: Watchdog::start() }
     }
 
     pub fn request(&self, rank: u32) -> Join<'_> {
-        Join {
-            job: self.id,
-            node: &self.node,
-            rank,
-            capacity: CAPACITY,
-            command: Path::new(ONSTREAM),
-        }
+        Join { job: self.id, node: &self.node, rank, capacity: CAPACITY, command: Path::new(ONSTREAM) }
     }
 
     /// Joins from this process, as if it were rank `rank`.
@@ -80,9 +70,7 @@ impl TestJob {
     pub fn status(&self) -> Option<Value> {
         let daemons: Vec<Value> = serde_json::from_str(&status_output(&["--json"])).unwrap();
         let id = JobId(self.id).to_string();
-        daemons
-            .into_iter()
-            .find(|daemon| daemon["job"] == id && daemon["node"] == self.node)
+        daemons.into_iter().find(|daemon| daemon["job"] == id && daemon["node"] == self.node)
     }
 
     pub fn daemon_pid(&self) -> i32 {
@@ -92,9 +80,7 @@ impl TestJob {
     /// Returns once the daemon, and with it its socket and its hold on the memory, is gone.
     pub fn wait_for_end(&self, daemon_pid: i32) {
         // Not every container's first process collects orphans.
-        wait_until(|| {
-            process_status(daemon_pid, "State").is_none_or(|state| state.starts_with('Z'))
-        });
+        wait_until(|| process_status(daemon_pid, "State").is_none_or(|state| state.starts_with('Z')));
         self.wait_for_free_address();
     }
 
@@ -104,11 +90,7 @@ impl TestJob {
 }
 
 pub fn status_output(flags: &[&str]) -> String {
-    let output = Command::new(ONSTREAM)
-        .arg("status")
-        .args(flags)
-        .output()
-        .unwrap();
+    let output = Command::new(ONSTREAM).arg("status").args(flags).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
@@ -116,9 +98,7 @@ pub fn status_output(flags: &[&str]) -> String {
 /// A field of `/proc/PID/status`.
 pub fn process_status(pid: i32, field: &str) -> Option<String> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let value = status
-        .lines()
-        .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+    let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
     Some(value?.trim().to_owned())
 }
 

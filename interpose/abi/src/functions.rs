@@ -25,8 +25,7 @@ impl Code {
     }
 }
 
-pub(crate) type CopyAttribute =
-    extern "C" fn(usize, c_int, usize, usize, usize, &mut c_int) -> c_int;
+pub(crate) type CopyAttribute = extern "C" fn(usize, c_int, usize, usize, usize, &mut c_int) -> c_int;
 pub(crate) type DeleteAttribute = extern "C" fn(usize, c_int, *mut c_void, usize) -> c_int;
 
 /// `MPI_Aint` and `MPI_Count`, which are both 64 bits wide.

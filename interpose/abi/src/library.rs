@@ -30,16 +30,14 @@ impl Library {
     /// The first library other than this code's that defines `name`. For a stand-in such as a serial
     /// stub, which has only the functions that its program calls.
     pub fn defining(name: &CStr) -> Option<Self> {
-        let mut others = loaded_objects()
-            .into_iter()
-            .filter(|object| !object.addresses.contains(&MARKER.as_ptr().addr()));
+        let mut others =
+            loaded_objects().into_iter().filter(|object| !object.addresses.contains(&MARKER.as_ptr().addr()));
         others.find_map(|object| Self::open_if_it_defines(object, name))
     }
 
     fn open_if_it_defines(object: LoadedObject, name: &CStr) -> Option<Self> {
         // SAFETY: the path is a C string, and with RTLD_NOLOAD no new code is loaded or run.
-        let handle =
-            unsafe { libc::dlopen(object.path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        let handle = unsafe { libc::dlopen(object.path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
         let handle = found(handle)?;
         let library = Self { handle, object };
         if library.symbol(name).is_some() {
@@ -93,19 +91,13 @@ impl LoadedObject {
     fn describe(info: &libc::dl_phdr_info) -> Option<Self> {
         // SAFETY: the loader gives every object a C string and `dlpi_phnum` program headers.
         let (path, headers) = unsafe {
-            (
-                CStr::from_ptr(info.dlpi_name),
-                slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()),
-            )
+            (CStr::from_ptr(info.dlpi_name), slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()))
         };
         let segments = || headers.iter().filter(|it| it.p_type == libc::PT_LOAD);
         let absolute = |offset: u64| usize::try_from(info.dlpi_addr.wrapping_add(offset)).ok();
         let start = absolute(segments().map(|it| it.p_vaddr).min()?)?;
         let end = absolute(segments().map(|it| it.p_vaddr + it.p_memsz).max()?)?;
-        (!path.is_empty()).then(|| Self {
-            path: path.to_owned(),
-            addresses: start..end,
-        })
+        (!path.is_empty()).then(|| Self { path: path.to_owned(), addresses: start..end })
     }
 }
 

@@ -33,9 +33,8 @@ impl Mpi {
     /// Finds and binds the loaded MPI. It need not be initialised.
     pub fn find() -> Result<Self, NotFound> {
         let library = Library::find().ok_or(NotFound::NotLoaded)?;
-        Self::bind(&library).ok_or_else(|| NotFound::UnknownAbi {
-            path: library.path().to_string_lossy().into_owned(),
-        })
+        Self::bind(&library)
+            .ok_or_else(|| NotFound::UnknownAbi { path: library.path().to_string_lossy().into_owned() })
     }
 
     /// `None` if the library's ABI is unknown. It need not be initialised.

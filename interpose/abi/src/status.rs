@@ -55,10 +55,7 @@ impl StatusSlot {
             }
             HiddenFields::Packed { offset } => {
                 let (low, high) = (status.bytes & 0xffff_ffff, status.bytes >> 32);
-                self.set(
-                    offset,
-                    low | usize::from(status.cancelled) << 32 | high << 33,
-                );
+                self.set(offset, low | usize::from(status.cancelled) << 32 | high << 33);
             }
         }
     }
@@ -89,8 +86,7 @@ impl Mpi {
     #[inline]
     pub unsafe fn status_at(&self, array: *mut c_void, index: usize) -> Option<StatusSlot> {
         let layout = self.status;
-        let array =
-            NonNull::new(array.cast::<u8>()).filter(|it| it.addr().get() != layout.ignore)?;
+        let array = NonNull::new(array.cast::<u8>()).filter(|it| it.addr().get() != layout.ignore)?;
         // SAFETY: the caller says that the array reaches this far.
         let status = unsafe { array.add(index * layout.size) };
         Some(StatusSlot { status, layout })

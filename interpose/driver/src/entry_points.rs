@@ -30,14 +30,8 @@ macro_rules! symbols_by_class {
 crate::with_entry_points!(symbols_by_class);
 
 /// The order of the table's lists.
-const CLASSES: [Class; 6] = [
-    Class::Understood,
-    Class::Harmless,
-    Class::Settles,
-    Class::Works,
-    Class::Uploads,
-    Class::Shares,
-];
+const CLASSES: [Class; 6] =
+    [Class::Understood, Class::Harmless, Class::Settles, Class::Works, Class::Uploads, Class::Shares];
 
 static BY_BASE_NAME: LazyLock<HashMap<&str, Class>> = LazyLock::new(|| {
     let mut classes = HashMap::new();

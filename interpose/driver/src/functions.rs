@@ -81,13 +81,9 @@ impl Driver {
     pub fn error_name(&self, status: Status) -> &'static str {
         let mut name = std::ptr::null();
         // SAFETY: the call writes only `name`, and on success that is a string in the driver.
-        let name = unsafe {
-            (self.cuGetErrorName)(status, &mut name)
-                .is_success()
-                .then(|| CStr::from_ptr(name))
-        };
-        name.and_then(|name| name.to_str().ok())
-            .unwrap_or("an unknown CUDA error")
+        let name =
+            unsafe { (self.cuGetErrorName)(status, &mut name).is_success().then(|| CStr::from_ptr(name)) };
+        name.and_then(|name| name.to_str().ok()).unwrap_or("an unknown CUDA error")
     }
 
     /// Zero if the thread has none.
@@ -101,9 +97,7 @@ impl Driver {
     pub fn current_device(&self) -> Option<c_int> {
         let mut device = 0;
         // SAFETY: the call writes only `device`.
-        unsafe { (self.cuCtxGetDevice)(&mut device) }
-            .is_success()
-            .then_some(device)
+        unsafe { (self.cuCtxGetDevice)(&mut device) }.is_success().then_some(device)
     }
 
     /// Zero if the driver does not know the attribute.

@@ -82,11 +82,7 @@ impl LaunchAttribute {
     pub const fn enabled(id: c_uint) -> Self {
         let mut value = [0; 16];
         value[0] = 1;
-        Self {
-            id,
-            padding: 0,
-            value,
-        }
+        Self { id, padding: 0, value }
     }
 
     pub fn enables(&self, id: c_uint) -> bool {

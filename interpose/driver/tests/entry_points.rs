@@ -15,9 +15,7 @@ macro_rules! labelled {
 onstream_driver::with_entry_points!(labelled);
 
 fn toolkit(path: &str) -> PathBuf {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../../.deps/cuda/targets/x86_64-linux")
-        .join(path);
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.deps/cuda/targets/x86_64-linux").join(path);
     assert!(path.exists(), "no {}: run make setup", path.display());
     path
 }
@@ -78,11 +76,9 @@ fn variants_have_the_class_of_their_base_name() {
 #[test]
 fn no_understood_symbol_takes_32_bit_pointers() {
     let header = fs::read_to_string(toolkit("include/cuda.h")).unwrap();
-    let narrow: Vec<&str> = (header
-        .lines()
-        .filter(|line| line.contains("CUdeviceptr_v1")))
-    .filter_map(|line| line.split_once("CUDAAPI ")?.1.split('(').next())
-    .collect();
+    let narrow: Vec<&str> = (header.lines().filter(|line| line.contains("CUdeviceptr_v1")))
+        .filter_map(|line| line.split_once("CUDAAPI ")?.1.split('(').next())
+        .collect();
     assert!(narrow.contains(&"cuMemFree"));
     for symbol in narrow {
         assert!(!TABLE.contains(&(symbol, "understood")), "{symbol}");

@@ -16,81 +16,32 @@ fn beliefs() -> Vec<(String, usize)> {
         ("CUDA_ERROR_NOT_READY", status(Status::NOT_READY)),
         ("sizeof(CUipcMemHandle)", size_of::<IpcMemHandle>()),
         ("sizeof(CUlaunchAttribute)", size_of::<LaunchAttribute>()),
-        (
-            "offsetof(CUlaunchAttribute, value)",
-            offset_of!(LaunchAttribute, value),
-        ),
+        ("offsetof(CUlaunchAttribute, value)", offset_of!(LaunchAttribute, value)),
         ("sizeof(CUlaunchConfig)", size_of::<LaunchConfig>()),
-        (
-            "offsetof(CUlaunchConfig, hStream)",
-            offset_of!(LaunchConfig, stream),
-        ),
-        (
-            "offsetof(CUlaunchConfig, attrs)",
-            offset_of!(LaunchConfig, attributes),
-        ),
-        (
-            "offsetof(CUlaunchConfig, numAttrs)",
-            offset_of!(LaunchConfig, attribute_count),
-        ),
+        ("offsetof(CUlaunchConfig, hStream)", offset_of!(LaunchConfig, stream)),
+        ("offsetof(CUlaunchConfig, attrs)", offset_of!(LaunchConfig, attributes)),
+        ("offsetof(CUlaunchConfig, numAttrs)", offset_of!(LaunchConfig, attribute_count)),
         ("sizeof(CUstreamBatchMemOpParams)", size_of::<WaitValue>()),
-        (
-            "offsetof(CUstreamBatchMemOpParams, waitValue.address)",
-            offset_of!(WaitValue, address),
-        ),
-        (
-            "offsetof(CUstreamBatchMemOpParams, waitValue.value64)",
-            offset_of!(WaitValue, value),
-        ),
-        (
-            "offsetof(CUstreamBatchMemOpParams, waitValue.flags)",
-            offset_of!(WaitValue, flags),
-        ),
+        ("offsetof(CUstreamBatchMemOpParams, waitValue.address)", offset_of!(WaitValue, address)),
+        ("offsetof(CUstreamBatchMemOpParams, waitValue.value64)", offset_of!(WaitValue, value)),
+        ("offsetof(CUstreamBatchMemOpParams, waitValue.flags)", offset_of!(WaitValue, flags)),
         ("sizeof(CUDA_MEMCPY2D)", size_of::<Copy2d>()),
         ("offsetof(CUDA_MEMCPY2D, dstY)", to + offset_of!(Plane, y)),
-        (
-            "offsetof(CUDA_MEMCPY2D, dstMemoryType)",
-            to + offset_of!(Plane, memory_type),
-        ),
-        (
-            "offsetof(CUDA_MEMCPY2D, dstHost)",
-            to + offset_of!(Plane, host),
-        ),
-        (
-            "offsetof(CUDA_MEMCPY2D, dstDevice)",
-            to + offset_of!(Plane, device),
-        ),
-        (
-            "offsetof(CUDA_MEMCPY2D, dstPitch)",
-            to + offset_of!(Plane, pitch),
-        ),
-        (
-            "offsetof(CUDA_MEMCPY2D, Height)",
-            offset_of!(Copy2d, height),
-        ),
-        (
-            "offsetof(CUmemAllocationProp, location.type)",
-            offset_of!(Placement, location_type),
-        ),
-        (
-            "offsetof(CUmemPoolProps, location.type)",
-            offset_of!(Placement, location_type),
-        ),
+        ("offsetof(CUDA_MEMCPY2D, dstMemoryType)", to + offset_of!(Plane, memory_type)),
+        ("offsetof(CUDA_MEMCPY2D, dstHost)", to + offset_of!(Plane, host)),
+        ("offsetof(CUDA_MEMCPY2D, dstDevice)", to + offset_of!(Plane, device)),
+        ("offsetof(CUDA_MEMCPY2D, dstPitch)", to + offset_of!(Plane, pitch)),
+        ("offsetof(CUDA_MEMCPY2D, Height)", offset_of!(Copy2d, height)),
+        ("offsetof(CUmemAllocationProp, location.type)", offset_of!(Placement, location_type)),
+        ("offsetof(CUmemPoolProps, location.type)", offset_of!(Placement, location_type)),
     ];
-    let constants = CONSTANTS
-        .iter()
-        .map(|&(name, value)| (format!("CU_{name}"), value as usize));
-    constants
-        .chain(facts.map(|(expression, value)| (expression.to_owned(), value)))
-        .collect()
+    let constants = CONSTANTS.iter().map(|&(name, value)| (format!("CU_{name}"), value as usize));
+    constants.chain(facts.map(|(expression, value)| (expression.to_owned(), value))).collect()
 }
 
 #[test]
 fn constants_and_layouts_are_those_of_the_header() {
-    let include = concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/../../.deps/cuda/targets/x86_64-linux/include"
-    );
+    let include = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.deps/cuda/targets/x86_64-linux/include");
     let mut compiler = Command::new("cc")
         .args(["-xc", "-fsyntax-only", "-I", include, "-"])
         .stdin(Stdio::piped())
@@ -99,11 +50,7 @@ fn constants_and_layouts_are_those_of_the_header() {
     let mut source = compiler.stdin.take().unwrap();
     writeln!(source, "#include <stddef.h>\n#include <cuda.h>").unwrap();
     for (expression, value) in beliefs() {
-        writeln!(
-            source,
-            "_Static_assert({expression} == {value}, \"{expression}\");"
-        )
-        .unwrap();
+        writeln!(source, "_Static_assert({expression} == {value}, \"{expression}\");").unwrap();
     }
     drop(source);
     assert!(compiler.wait().unwrap().success());

@@ -29,32 +29,12 @@ impl Kept {
             "host_work_pending",
             "a copy to or from the host, a host function or a graph was pending",
         ),
-        (
-            Self::HostMemoryInKernels,
-            "host_memory_in_kernels",
-            "a host address may have reached a kernel",
-        ),
-        (
-            Self::ManagedMemory,
-            "managed_memory",
-            "the program has managed memory",
-        ),
-        (
-            Self::SharedMemory,
-            "shared_memory",
-            "the program shares device memory or events with others",
-        ),
-        (
-            Self::Concurrency,
-            "concurrency",
-            "a second thread or context submits GPU work or communicates",
-        ),
+        (Self::HostMemoryInKernels, "host_memory_in_kernels", "a host address may have reached a kernel"),
+        (Self::ManagedMemory, "managed_memory", "the program has managed memory"),
+        (Self::SharedMemory, "shared_memory", "the program shares device memory or events with others"),
+        (Self::Concurrency, "concurrency", "a second thread or context submits GPU work or communicates"),
         (Self::Capture, "capture", "a stream was being captured"),
-        (
-            Self::UnknownPosition,
-            "unknown_position",
-            "the work that it covers could not be marked cheaply",
-        ),
+        (Self::UnknownPosition, "unknown_position", "the work that it covers could not be marked cheaply"),
         (Self::Fault, "fault", "the GPU had reported an error"),
     ];
 }
@@ -78,26 +58,7 @@ pub struct Counters {
 
 impl Counters {
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut u64> {
-        let Self {
-            matched,
-            enqueued,
-            direct,
-            off_node,
-            collectives,
-            batches,
-            skipped,
-            kept,
-        } = self;
-        [
-            matched,
-            enqueued,
-            direct,
-            off_node,
-            collectives,
-            batches,
-            skipped,
-        ]
-        .into_iter()
-        .chain(kept)
+        let Self { matched, enqueued, direct, off_node, collectives, batches, skipped, kept } = self;
+        [matched, enqueued, direct, off_node, collectives, batches, skipped].into_iter().chain(kept)
     }
 }

@@ -46,10 +46,7 @@ pub struct Rows {
 
 impl From<DeviceAddress> for Rows {
     fn from(start: DeviceAddress) -> Self {
-        Self {
-            start,
-            spacing: None,
-        }
+        Self { start, spacing: None }
     }
 }
 
@@ -122,13 +119,7 @@ pub trait Device: Send {
     /// Holds a stream without running a kernel.
     fn wait_flags(&mut self, stream: Stream, flags: &[Flag]) -> Result<(), Fault>;
     /// With `overlap`, the launch may begin while the kernel before it ends.
-    fn launch(
-        &mut self,
-        stream: Stream,
-        plan: &Plan,
-        blocks: u32,
-        overlap: bool,
-    ) -> Result<(), Fault>;
+    fn launch(&mut self, stream: Stream, plan: &Plan, blocks: u32, overlap: bool) -> Result<(), Fault>;
 
     /// These two are complete when they return, and ordered against no stream.
     fn download(&mut self, from: Rows, to: &mut [u8]) -> Result<(), Fault>;

@@ -63,9 +63,7 @@ impl Plan {
         &mut self,
         stages: impl IntoIterator<Item = (&'a [Flag], &'a [Move], &'a [Flag])>,
     ) -> u32 {
-        let index = |count: usize| {
-            u8::try_from(count).expect("a batch is flushed before it outgrows a plan")
-        };
+        let index = |count: usize| u8::try_from(count).expect("a batch is flushed before it outgrows a plan");
         let (mut move_count, mut flag_count, mut most_tiles) = (0, 0, 1);
         self.stages = Default::default();
         for (stage, (awaits, moves, raises)) in self.stages.iter_mut().zip(stages) {
@@ -82,8 +80,7 @@ impl Plan {
             }
             let mut tiles = 0;
             for &next in moves {
-                tiles +=
-                    u32::try_from(next.bytes.div_ceil(TILE_BYTES)).expect("no GPU holds 32 TiB");
+                tiles += u32::try_from(next.bytes.div_ceil(TILE_BYTES)).expect("no GPU holds 32 TiB");
                 self.moves[move_count] = next;
                 self.end_tile[move_count] = tiles;
                 move_count += 1;

@@ -20,13 +20,7 @@ fn memory_at(state: &mut State, address: usize) -> Memory {
     state
         .locations
         .find(address, 1)
-        .map_or(Memory::Host, |memory| {
-            if memory.managed {
-                Memory::Managed
-            } else {
-                Memory::Device
-            }
-        })
+        .map_or(Memory::Host, |memory| if memory.managed { Memory::Managed } else { Memory::Device })
 }
 
 /// What the driver guarantees when the call returns.
@@ -56,8 +50,7 @@ unsafe fn scan(
         Memory::Host if timing == Timing::HostDone || !timeline.may_upload_later() => {
             for (address, len) in rows.filter(|&(address, _)| address != 0) {
                 // SAFETY: the caller says that the bytes are there.
-                timeline
-                    .scan_upload(unsafe { std::slice::from_raw_parts(address as *const u8, len) });
+                timeline.scan_upload(unsafe { std::slice::from_raw_parts(address as *const u8, len) });
             }
         }
         _ => timeline.upload_unseen(),
@@ -73,38 +66,19 @@ fn transfer(
     timing: Timing,
 ) -> Status {
     let caller = caller();
-    let stream = call.stream(if let Timing::Async(stream) = timing {
-        stream
-    } else {
-        0
-    });
+    let stream = call.stream(if let Timing::Async(stream) = timing { stream } else { 0 });
     let waits_for_stream = with_state(|state| {
-        let (target, source) = (
-            memory_at(state, to),
-            from.map_or(Memory::Device, |from| memory_at(state, from)),
-        );
-        let is_host_done =
-            source == Memory::Device || (source == Memory::Host && timing == Timing::HostDone);
-        let reach = if target == Memory::Device && is_host_done {
-            Reach::Device
-        } else {
-            Reach::Host
-        };
+        let (target, source) =
+            (memory_at(state, to), from.map_or(Memory::Device, |from| memory_at(state, from)));
+        let is_host_done = source == Memory::Device || (source == Memory::Host && timing == Timing::HostDone);
+        let reach = if target == Memory::Device && is_host_done { Reach::Device } else { Reach::Host };
         state.engine.before_work(caller, stream, reach);
         if target != Memory::Host {
             // SAFETY: this is the source of the call's copy.
-            unsafe {
-                scan(
-                    state,
-                    source,
-                    timing,
-                    from.map(|from| (from, len)).into_iter(),
-                )
-            };
+            unsafe { scan(state, source, timing, from.map(|from| (from, len)).into_iter()) };
         }
-        let waits = timing == Timing::HostDone
-            && (target, source) == (Memory::Host, Memory::Device)
-            && len > 0;
+        let waits =
+            timing == Timing::HostDone && (target, source) == (Memory::Host, Memory::Device) && len > 0;
         if !matches!(timing, Timing::Async(_)) {
             // A copy between host buffers is made at once, and so must not overtake anything.
             match (target, source) {
@@ -115,11 +89,7 @@ fn transfer(
         }
         waits
     });
-    if waits_for_stream {
-        syncs::observe(call, SyncTarget::Stream(stream))
-    } else {
-        call.run()
-    }
+    if waits_for_stream { syncs::observe(call, SyncTarget::Stream(stream)) } else { call.run() }
 }
 
 hook! {
@@ -151,24 +121,9 @@ hook! {
 
 /// The kind of memory, and the address of the first byte copied.
 fn locate_plane(state: &mut State, plane: &Plane) -> (Memory, usize) {
-    let base = if plane.memory_type == MEMORYTYPE_HOST {
-        plane.host
-    } else {
-        plane.device
-    };
-    let memory = if plane.memory_type == MEMORYTYPE_ARRAY {
-        Memory::Device
-    } else {
-        memory_at(state, base)
-    };
-    (
-        memory,
-        if base == 0 {
-            0
-        } else {
-            base + plane.y * plane.pitch + plane.x_bytes
-        },
-    )
+    let base = if plane.memory_type == MEMORYTYPE_HOST { plane.host } else { plane.device };
+    let memory = if plane.memory_type == MEMORYTYPE_ARRAY { Memory::Device } else { memory_at(state, base) };
+    (memory, if base == 0 { 0 } else { base + plane.y * plane.pitch + plane.x_bytes })
 }
 
 hook! { [cuMemcpy2DAsync_v2 cuMemcpy2DAsync_v2_ptsz] (copy: *const Copy2d, stream: usize) |call| {

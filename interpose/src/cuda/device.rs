@@ -41,12 +41,9 @@ impl Current {
         let is_other = context != Context::NONE && driver().current_context() != context.0;
         let is_pushed = is_other && cuda!(cuCtxPushCurrent_v2(context.0)).is_success();
         let mut mode = STREAM_CAPTURE_MODE_RELAXED;
-        let is_relaxed = HAS_CAPTURED.load(Relaxed)
-            && cuda!(cuThreadExchangeStreamCaptureMode(&mut mode)).is_success();
-        Self {
-            is_pushed,
-            capture_mode: is_relaxed.then_some(mode),
-        }
+        let is_relaxed =
+            HAS_CAPTURED.load(Relaxed) && cuda!(cuThreadExchangeStreamCaptureMode(&mut mode)).is_success();
+        Self { is_pushed, capture_mode: is_relaxed.then_some(mode) }
     }
 }
 
@@ -95,16 +92,11 @@ impl CudaDevice {
     }
 
     fn load_kernel(&mut self, device: i32) -> bool {
-        self.can_overlap =
-            driver().attribute(DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) >= 9;
+        self.can_overlap = driver().attribute(DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) >= 9;
         let ptx = if self.can_overlap { PTX_SM90 } else { PTX_SM75 };
         let mut status = cuda!(cuModuleLoadData(&mut self.module, ptx.as_ptr().cast()));
         if status.is_success() {
-            status = cuda!(cuModuleGetFunction(
-                &mut self.kernel,
-                self.module,
-                KERNEL.as_ptr()
-            ));
+            status = cuda!(cuModuleGetFunction(&mut self.kernel, self.module, KERNEL.as_ptr()));
         }
         if !status.is_success() {
             say(format_args!(
@@ -121,30 +113,17 @@ impl CudaDevice {
             None if is_upload => cuda!(cuMemcpyAsync(rows.start.0, host, len, self.copy_stream)),
             None => cuda!(cuMemcpyAsync(host, rows.start.0, len, self.copy_stream)),
             Some((width_bytes, pitch)) => {
-                let packed = Plane {
-                    memory_type: MEMORYTYPE_HOST,
-                    host,
-                    pitch: width_bytes,
-                    ..Plane::default()
-                };
+                let packed =
+                    Plane { memory_type: MEMORYTYPE_HOST, host, pitch: width_bytes, ..Plane::default() };
                 let spaced = Plane {
                     memory_type: MEMORYTYPE_UNIFIED,
                     device: rows.start.0,
                     pitch,
                     ..Plane::default()
                 };
-                let (from, to) = if is_upload {
-                    (packed, spaced)
-                } else {
-                    (spaced, packed)
-                };
+                let (from, to) = if is_upload { (packed, spaced) } else { (spaced, packed) };
                 cuda!(cuMemcpy2DAsync_v2(
-                    &Copy2d {
-                        from,
-                        to,
-                        width_bytes,
-                        height: len / width_bytes
-                    },
+                    &Copy2d { from, to, width_bytes, height: len / width_bytes },
                     self.copy_stream
                 ))
             }
@@ -162,18 +141,14 @@ impl Device for CudaDevice {
         }
         // SAFETY: the call only writes one byte about the page, and fails if the page is not mapped.
         let is_mapped = unsafe { libc::mincore((address / PAGE * PAGE) as *mut _, 1, &mut 0) } == 0;
-        if is_mapped {
-            Location::Host
-        } else {
-            Location::Unmapped
-        }
+        if is_mapped { Location::Host } else { Location::Unmapped }
     }
 
     fn reaches_pageable_memory(&mut self) -> bool {
         let ask = || {
-            driver().current_device().map(|device| {
-                driver().attribute(DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device) != 0
-            })
+            driver()
+                .current_device()
+                .map(|device| driver().attribute(DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device) != 0)
         };
         self.reaches_pageable = self.reaches_pageable.or_else(ask);
         self.reaches_pageable == Some(true)
@@ -190,26 +165,14 @@ impl Device for CudaDevice {
         self.context = context.0;
         let _current = self.enter();
         let check = |status: Status| {
-            if status.is_success() {
-                Ok(())
-            } else {
-                Err(Fault(driver().error_name(status)))
-            }
+            if status.is_success() { Ok(()) } else { Err(Fault(driver().error_name(status))) }
         };
         let (mut device, mut uuid, mut urgent) = (0, [0; 16], 0);
         check(cuda!(cuCtxGetDevice(&mut device)))?;
         check(cuda!(cuDeviceGetUuid_v2(&mut uuid, device)))?;
         check(cuda!(cuCtxGetStreamPriorityRange(&mut 0, &mut urgent)))?;
-        check(cuda!(cuStreamCreateWithPriority(
-            &mut self.batch_stream,
-            STREAM_NON_BLOCKING,
-            urgent
-        )))?;
-        check(cuda!(cuStreamCreateWithPriority(
-            &mut self.copy_stream,
-            STREAM_NON_BLOCKING,
-            0
-        )))?;
+        check(cuda!(cuStreamCreateWithPriority(&mut self.batch_stream, STREAM_NON_BLOCKING, urgent)))?;
+        check(cuda!(cuStreamCreateWithPriority(&mut self.copy_stream, STREAM_NON_BLOCKING, 0)))?;
         Ok(Gpu {
             context,
             id: rustc_hash::FxBuildHasher.hash_one(uuid).max(1),
@@ -249,13 +212,9 @@ impl Device for CudaDevice {
         let _current = self.enter();
         let mut event = self.spare_events.pop().unwrap_or(Event(0));
         if event.0 == 0 {
-            self.check(
-                "create an event",
-                cuda!(cuEventCreate(&mut event.0, EVENT_DISABLE_TIMING)),
-            )?;
+            self.check("create an event", cuda!(cuEventCreate(&mut event.0, EVENT_DISABLE_TIMING)))?;
         }
-        self.check("record an event", cuda!(cuEventRecord(event.0, stream.0)))
-            .map(|()| event)
+        self.check("record an event", cuda!(cuEventRecord(event.0, stream.0))).map(|()| event)
     }
 
     fn recycle(&mut self, event: Event) {
@@ -277,10 +236,7 @@ impl Device for CudaDevice {
 
     fn wait_event(&mut self, stream: Stream, event: Event) -> Result<(), Fault> {
         let _current = self.enter();
-        self.check(
-            "order two streams",
-            cuda!(cuStreamWaitEvent(stream.0, event.0, 0)),
-        )
+        self.check("order two streams", cuda!(cuStreamWaitEvent(stream.0, event.0, 0)))
     }
 
     fn wait_flags(&mut self, stream: Stream, flags: &[Flag]) -> Result<(), Fault> {
@@ -301,13 +257,7 @@ impl Device for CudaDevice {
         )
     }
 
-    fn launch(
-        &mut self,
-        stream: Stream,
-        plan: &Plan,
-        blocks: u32,
-        overlap: bool,
-    ) -> Result<(), Fault> {
+    fn launch(&mut self, stream: Stream, plan: &Plan, blocks: u32, overlap: bool) -> Result<(), Fault> {
         static OVERLAP: LaunchAttribute =
             LaunchAttribute::enabled(LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
         let _current = self.enter();
@@ -322,12 +272,7 @@ impl Device for CudaDevice {
         let mut parameter = std::ptr::from_ref(plan).cast_mut().cast();
         self.check(
             "launch the exchange kernel",
-            cuda!(cuLaunchKernelEx(
-                &config,
-                self.kernel,
-                &mut parameter,
-                std::ptr::null_mut()
-            )),
+            cuda!(cuLaunchKernelEx(&config, self.kernel, &mut parameter, std::ptr::null_mut())),
         )
     }
 
@@ -341,9 +286,7 @@ impl Device for CudaDevice {
 
     fn allocate(&mut self, bytes: usize) -> Option<DeviceAddress> {
         let (_current, mut base) = (self.enter(), 0);
-        cuda!(cuMemAlloc_v2(&mut base, bytes))
-            .is_success()
-            .then_some(DeviceAddress(base))
+        cuda!(cuMemAlloc_v2(&mut base, bytes)).is_success().then_some(DeviceAddress(base))
     }
 
     fn free(&mut self, base: DeviceAddress) {
@@ -353,20 +296,14 @@ impl Device for CudaDevice {
 
     fn export(&mut self, base: DeviceAddress) -> Option<IpcHandle> {
         let (_current, mut handle) = (self.enter(), IpcMemHandle([0; 64]));
-        cuda!(cuIpcGetMemHandle(&mut handle, base.0))
-            .is_success()
-            .then_some(handle.0)
+        cuda!(cuIpcGetMemHandle(&mut handle, base.0)).is_success().then_some(handle.0)
     }
 
     fn import(&mut self, handle: &IpcHandle) -> Option<DeviceAddress> {
         let (_current, mut base) = (self.enter(), 0);
-        cuda!(cuIpcOpenMemHandle_v2(
-            &mut base,
-            IpcMemHandle(*handle),
-            IPC_MEM_LAZY_ENABLE_PEER_ACCESS
-        ))
-        .is_success()
-        .then_some(DeviceAddress(base))
+        cuda!(cuIpcOpenMemHandle_v2(&mut base, IpcMemHandle(*handle), IPC_MEM_LAZY_ENABLE_PEER_ACCESS))
+            .is_success()
+            .then_some(DeviceAddress(base))
     }
 
     fn close_import(&mut self, base: DeviceAddress) {
@@ -376,18 +313,9 @@ impl Device for CudaDevice {
 
     fn pin(&mut self, region: Region) -> Option<DeviceAddress> {
         let (_current, mut address) = (self.enter(), 0);
-        let is_pinned = cuda!(cuMemHostRegister_v2(
-            region.address,
-            region.len,
-            MEMHOSTREGISTER_DEVICEMAP
-        ))
-        .is_success()
-            && cuda!(cuMemHostGetDevicePointer_v2(
-                &mut address,
-                region.address,
-                0
-            ))
-            .is_success();
+        let is_pinned = cuda!(cuMemHostRegister_v2(region.address, region.len, MEMHOSTREGISTER_DEVICEMAP))
+            .is_success()
+            && cuda!(cuMemHostGetDevicePointer_v2(&mut address, region.address, 0)).is_success();
         is_pinned.then_some(DeviceAddress(address))
     }
 

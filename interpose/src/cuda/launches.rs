@@ -40,20 +40,15 @@ impl Signatures {
             if parameters.is_null() {
                 return;
             }
-            let Some(sizes) = self
-                .0
-                .entry(kernel)
-                .or_insert_with(|| parameter_sizes(kernel))
-            else {
+            let Some(sizes) = self.0.entry(kernel).or_insert_with(|| parameter_sizes(kernel)) else {
                 return timeline.upload_unseen();
             };
-            for (index, &size) in sizes.iter().enumerate().filter(|&(index, &size)| {
-                size >= size_of::<usize>() && !(*parameters.add(index)).is_null()
-            }) {
-                timeline.scan_parameter(std::slice::from_raw_parts(
-                    (*parameters.add(index)).cast(),
-                    size,
-                ));
+            for (index, &size) in sizes
+                .iter()
+                .enumerate()
+                .filter(|&(index, &size)| size >= size_of::<usize>() && !(*parameters.add(index)).is_null())
+            {
+                timeline.scan_parameter(std::slice::from_raw_parts((*parameters.add(index)).cast(), size));
             }
         }
     }
@@ -61,19 +56,17 @@ impl Signatures {
 
 /// A launch takes a `CUfunction` or a `CUkernel`, and each has its own query.
 fn parameter_sizes(kernel: usize) -> Option<Box<[usize]>> {
-    [driver().cuFuncGetParamInfo, driver().cuKernelGetParamInfo]
-        .into_iter()
-        .find_map(|query| {
-            let (mut sizes, mut offset, mut size) = (Vec::new(), 0, 0);
-            loop {
-                // SAFETY: the call writes only the two variables.
-                match unsafe { query(kernel, sizes.len(), &mut offset, &mut size) } {
-                    Status::SUCCESS => sizes.push(size),
-                    Status::INVALID_VALUE => return Some(sizes.into()),
-                    _ => return None,
-                }
+    [driver().cuFuncGetParamInfo, driver().cuKernelGetParamInfo].into_iter().find_map(|query| {
+        let (mut sizes, mut offset, mut size) = (Vec::new(), 0, 0);
+        loop {
+            // SAFETY: the call writes only the two variables.
+            match unsafe { query(kernel, sizes.len(), &mut offset, &mut size) } {
+                Status::SUCCESS => sizes.push(size),
+                Status::INVALID_VALUE => return Some(sizes.into()),
+                _ => return None,
             }
-        })
+        }
+    })
 }
 
 /// # Safety
@@ -82,10 +75,7 @@ unsafe fn parameter_buffer<'a>(mut extra: Parameters) -> Option<&'a [u8]> {
     let (mut start, mut len) = (None, None);
     // SAFETY: every key but the last has a value, of the type that the key says.
     unsafe {
-        while let Some(key) = extra
-            .as_ref()
-            .and_then(|key| c_uint::try_from(key.addr()).ok())
-        {
+        while let Some(key) = extra.as_ref().and_then(|key| c_uint::try_from(key.addr()).ok()) {
             match key {
                 LAUNCH_PARAM_END_AS_INT => break,
                 LAUNCH_PARAM_BUFFER_POINTER_AS_INT => start = std::ptr::NonNull::new(*extra.add(1)),
@@ -102,21 +92,12 @@ unsafe fn parameter_buffer<'a>(mut extra: Parameters) -> Option<&'a [u8]> {
 ///
 /// # Safety
 /// As for [`Signatures::scan`].
-unsafe fn before_launch(
-    stream: Stream,
-    kernel: usize,
-    parameters: Parameters,
-    extra: Parameters,
-) -> bool {
+unsafe fn before_launch(stream: Stream, kernel: usize, parameters: Parameters, extra: Parameters) -> bool {
     let caller = caller();
     with_state(|state| {
         state.engine.before_work(caller, stream, Reach::Device);
         // SAFETY: passed on from the caller.
-        unsafe {
-            state
-                .signatures
-                .scan(&mut state.engine.timeline, kernel, parameters, extra)
-        };
+        unsafe { state.signatures.scan(&mut state.engine.timeline, kernel, parameters, extra) };
         state.engine.timeline.is_just_behind_debt()
     })
 }
@@ -155,47 +136,30 @@ unsafe fn launch_with(
     // A cooperative grid cannot start while a peer's kernel spins for a push that is queued behind it.
     let is_opaque = |attribute: &LaunchAttribute| {
         attribute.enables(LAUNCH_ATTRIBUTE_COOPERATIVE)
-            || [
-                LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT,
-                LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT,
-            ]
-            .contains(&attribute.id)
+            || [LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT, LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT]
+                .contains(&attribute.id)
     };
     if attributes.iter().any(is_opaque) {
         routes::before(Class::Works);
     }
     // SAFETY: passed on from the caller.
-    let follows_debt =
-        unsafe { before_launch(call.stream(config.stream), kernel, parameters, extra) };
-    let starts_early = |attribute: &LaunchAttribute| {
-        attribute.enables(LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
-    };
+    let follows_debt = unsafe { before_launch(call.stream(config.stream), kernel, parameters, extra) };
+    let starts_early =
+        |attribute: &LaunchAttribute| attribute.enables(LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
     if !(follows_debt && attributes.iter().any(starts_early)) {
         return call.run();
     }
     // The program believes the work before this kernel over, so the kernel may not wait for it.
-    let others: Vec<_> = attributes
-        .iter()
-        .copied()
-        .filter(|attribute| !starts_early(attribute))
-        .collect();
+    let others: Vec<_> = attributes.iter().copied().filter(|attribute| !starts_early(attribute)).collect();
     let attribute_count = c_uint::try_from(others.len()).expect("there are fewer than before");
-    let config = LaunchConfig {
-        attributes: others.as_ptr(),
-        attribute_count,
-        ..*config
-    };
+    let config = LaunchConfig { attributes: others.as_ptr(), attribute_count, ..*config };
     // SAFETY: the same call, less one attribute.
     unsafe { std::mem::transmute::<Address, Launch>(call.real)(&config, kernel, parameters, extra) }
 }
 
 fn opaque_work(call: &Call<impl Fn() -> Status>, stream: usize) -> Status {
     let caller = caller();
-    with_state(|state| {
-        state
-            .engine
-            .before_work(caller, call.stream(stream), Reach::Anything)
-    });
+    with_state(|state| state.engine.before_work(caller, call.stream(stream), Reach::Anything));
     call.run()
 }
 

@@ -63,43 +63,19 @@ pub fn ask(driver: &Driver, address: usize) -> Option<(Range<usize>, DeviceMemor
         POINTER_ATTRIBUTE_BUFFER_ID,
     ];
     let mut values = [0usize; 8];
-    let places = values
-        .each_mut()
-        .map(|value| std::ptr::from_mut(value).cast::<c_void>());
+    let places = values.each_mut().map(|value| std::ptr::from_mut(value).cast::<c_void>());
     // SAFETY: each of the eight places has room for any attribute, and narrower ones leave it zero-extended.
-    let status = unsafe {
-        (driver.cuPointerGetAttributes)(8, attributes.as_ptr(), places.as_ptr(), address)
-    };
-    let [
-        memory_type,
-        managed,
-        context,
-        ordinal,
-        base,
-        size,
-        can_share,
-        id,
-    ] = values;
+    let status = unsafe { (driver.cuPointerGetAttributes)(8, attributes.as_ptr(), places.as_ptr(), address) };
+    let [memory_type, managed, context, ordinal, base, size, can_share, id] = values;
     if !status.is_success() || (memory_type != MEMORYTYPE_DEVICE as usize && managed == 0) {
         return None;
     }
-    let allocation = (can_share != 0 && managed == 0).then_some(Allocation {
-        base: DeviceAddress(base),
-        id: id as u64,
-    });
-    let context = Context(if context == 0 {
-        context_on(driver, ordinal)
-    } else {
-        context
-    });
+    let allocation =
+        (can_share != 0 && managed == 0).then_some(Allocation { base: DeviceAddress(base), id: id as u64 });
+    let context = Context(if context == 0 { context_on(driver, ordinal) } else { context });
     Some((
         base..base + size,
-        DeviceMemory {
-            address: DeviceAddress(address),
-            context,
-            managed: managed != 0,
-            allocation,
-        },
+        DeviceMemory { address: DeviceAddress(address), context, managed: managed != 0, allocation },
     ))
 }
 
@@ -121,9 +97,5 @@ pub fn low_heap() -> Range<usize> {
     const ROOM_TO_GROW: usize = 1 << 32;
     // SAFETY: with no increment the call only reads the heap's end.
     let end = unsafe { libc::sbrk(0) }.addr();
-    if end < 1 << 40 {
-        FIXED_START..end + ROOM_TO_GROW
-    } else {
-        0..0
-    }
+    if end < 1 << 40 { FIXED_START..end + ROOM_TO_GROW } else { 0..0 }
 }

@@ -31,11 +31,7 @@ fn note_pinned(
     // SAFETY: the call writes only `on_device`, and leaves it alone if it fails.
     let _ = unsafe { (driver().cuMemHostGetDevicePointer_v2)(&mut on_device, address, 0) };
     // Kernels would use an address that we do not watch for.
-    let add = if on_device == address {
-        add
-    } else {
-        Exposure::add_reached
-    };
+    let add = if on_device == address { add } else { Exposure::add_reached };
     add(&mut state.engine.timeline.exposure, address..address + len);
 }
 
@@ -96,11 +92,7 @@ hook! { [cuMemPoolCreate] (pool: usize, placement: *const Placement) |call| {
 
 fn stream_work(call: &Call<impl Fn() -> Status>, stream: usize) -> Status {
     let caller = caller();
-    with_state(|state| {
-        state
-            .engine
-            .before_work(caller, call.stream(stream), Reach::Device)
-    });
+    with_state(|state| state.engine.before_work(caller, call.stream(stream), Reach::Device));
     call.run()
 }
 
@@ -165,10 +157,7 @@ pub fn detach() {
     });
 }
 
-fn end_context(
-    call: &Call<impl Fn() -> Status>,
-    is_ending: impl FnOnce(Context) -> bool,
-) -> Status {
+fn end_context(call: &Call<impl Fn() -> Status>, is_ending: impl FnOnce(Context) -> bool) -> Status {
     let ours = with_state(|state| {
         state.locations.forget();
         state.signatures.forget();

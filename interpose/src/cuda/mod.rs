@@ -67,11 +67,7 @@ impl<F: Fn() -> Status> Call<F> {
     }
 
     fn stream(&self, handle: usize) -> Stream {
-        if handle == 0 {
-            self.default_stream
-        } else {
-            Stream(handle)
-        }
+        if handle == 0 { self.default_stream } else { Stream(handle) }
     }
 }
 
@@ -127,11 +123,7 @@ fn driver_if_loaded() -> Option<&'static Driver> {
 }
 
 fn libraries_ever_loaded() -> u64 {
-    unsafe extern "C" fn first(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        count: *mut c_void,
-    ) -> c_int {
+    unsafe extern "C" fn first(info: *mut libc::dl_phdr_info, _: usize, count: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid description, and `count` is the variable below.
         unsafe { *count.cast() = (*info).dlpi_adds };
         1
@@ -144,8 +136,5 @@ fn libraries_ever_loaded() -> u64 {
 
 #[inline]
 fn caller() -> Caller {
-    Caller {
-        thread: this_thread(),
-        context: Context(driver().current_context()),
-    }
+    Caller { thread: this_thread(), context: Context(driver().current_context()) }
 }

@@ -5,9 +5,7 @@ use std::ptr::{self, NonNull};
 
 use onstream_driver::Status;
 use onstream_driver::entry_points::{Class, base_name, class_of};
-use onstream_driver::types::{
-    GET_PROC_ADDRESS_LEGACY_STREAM, GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM,
-};
+use onstream_driver::types::{GET_PROC_ADDRESS_LEGACY_STREAM, GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM};
 use onstream_engine::device::Stream;
 
 use super::{Call, default_stream, driver, is_retired, next_symbol};
@@ -55,10 +53,7 @@ fn route(entry: &Entry, class: Class) -> Route {
     }
     let inside = Inside::enter();
     let Some(real) = entry.symbol.get(next_symbol) else {
-        return Route(
-            NonNull::new(not_found as *mut c_void).expect("a function has an address"),
-            None,
-        );
+        return Route(NonNull::new(not_found as *mut c_void).expect("a function has an address"), None);
     };
     if !inside.is_nested && !is_retired() {
         before(class);
@@ -101,8 +96,7 @@ fn hook_by_class(class: Option<Class>, real: Address) -> Address {
 
 /// What `dlsym` should give for the driver's export `name`, which is at `real`.
 pub fn hook_for_export(name: &CStr, real: Address) -> Address {
-    loader::own(name)
-        .unwrap_or_else(|| hook_by_class(class_of(base_name(&name.to_string_lossy())), real))
+    loader::own(name).unwrap_or_else(|| hook_by_class(class_of(base_name(&name.to_string_lossy())), real))
 }
 
 /// A version of CUDA in which the plain name stands for this export.
@@ -136,15 +130,8 @@ fn hook_for_procedure(name: &CStr, real: Address) -> Address {
         };
         found == real.as_ptr()
     };
-    let exports = if class == Some(Class::Understood) {
-        UNDERSTOOD
-    } else {
-        &[]
-    };
-    let export = exports
-        .iter()
-        .filter(|export| base_name(export) == base)
-        .find(is_same_function);
+    let exports = if class == Some(Class::Understood) { UNDERSTOOD } else { &[] };
+    let export = exports.iter().filter(|export| base_name(export) == base).find(is_same_function);
     export
         .and_then(|&export| loader::own(&CString::new(export).ok()?))
         .unwrap_or_else(|| hook_by_class(class, real))

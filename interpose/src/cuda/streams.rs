@@ -21,10 +21,7 @@ unsafe fn create(call: &Call<impl Fn() -> Status>, stream: *mut usize, flags: c_
         // SAFETY: the call has succeeded.
         let (stream, context) = (Stream(unsafe { *stream }), caller().context);
         with_state(|state| {
-            state
-                .engine
-                .timeline
-                .stream_created(context, stream, flags & STREAM_NON_BLOCKING == 0)
+            state.engine.timeline.stream_created(context, stream, flags & STREAM_NON_BLOCKING == 0)
         });
     }
     status
@@ -52,11 +49,7 @@ hook! { [cuEventDestroy cuEventDestroy_v2] (event: usize) |call| {
 
 fn record(call: &Call<impl Fn() -> Status>, event: usize, stream: usize) -> Status {
     let caller = caller();
-    with_state(|state| {
-        state
-            .engine
-            .before_event_record(caller, Event(event), call.stream(stream))
-    });
+    with_state(|state| state.engine.before_event_record(caller, Event(event), call.stream(stream)));
     call.run()
 }
 

@@ -40,18 +40,10 @@ impl Data {
     pub unsafe fn new(address: usize, count: usize, layout: &Layout) -> Option<Self> {
         let size = count.checked_mul(layout.size())?;
         if !layout.is_dense(count) {
-            return Some(Self {
-                address,
-                size,
-                scattered: Some(Box::new((layout.clone(), count))),
-            });
+            return Some(Self { address, size, scattered: Some(Box::new((layout.clone(), count))) });
         }
         let address = address.wrapping_add_signed(layout.offset());
-        (address != 0 || size == 0).then_some(Self {
-            address,
-            size,
-            scattered: None,
-        })
+        (address != 0 || size == 0).then_some(Self { address, size, scattered: None })
     }
 
     /// `None` if the bytes must be packed first.
@@ -61,19 +53,14 @@ impl Data {
             return None;
         }
         Some(match self.device_memory(state, self.address, self.size) {
-            Some(memory) => Buffer::Device {
-                memory,
-                len: self.size,
-            },
+            Some(memory) => Buffer::Device { memory, len: self.size },
             None => Buffer::Host(self.host_bytes(self.address, self.size)),
         })
     }
 
     #[inline]
     fn device_memory(&self, state: &mut State, address: usize, len: usize) -> Option<DeviceMemory> {
-        (len > 0)
-            .then(|| state.locations.find(address, len))
-            .flatten()
+        (len > 0).then(|| state.locations.find(address, len)).flatten()
     }
 
     fn host_bytes(&self, address: usize, len: usize) -> HostBytes {
@@ -90,12 +77,8 @@ impl Data {
                 true
             }
             Place::Device(memory, rows) => {
-                state
-                    .engine
-                    .before_device_message(memory.context, skips_syncs);
-                state
-                    .engine
-                    .read_device(memory.context, rows, &mut packed[bytes])
+                state.engine.before_device_message(memory.context, skips_syncs);
+                state.engine.read_device(memory.context, rows, &mut packed[bytes])
             }
         })
         .then_some(packed)
@@ -109,12 +92,8 @@ impl Data {
                 true
             }
             Place::Device(memory, rows) => {
-                state
-                    .engine
-                    .before_device_message(memory.context, skips_syncs);
-                state
-                    .engine
-                    .write_device(memory.context, &packed[bytes], rows)
+                state.engine.before_device_message(memory.context, skips_syncs);
+                state.engine.write_device(memory.context, &packed[bytes], rows)
             }
         })
     }
@@ -126,30 +105,16 @@ impl Data {
         len: usize,
         mut copy: impl FnMut(&mut State, Place, std::ops::Range<usize>) -> bool,
     ) -> bool {
-        let whole = Run {
-            offset: 0,
-            len: self.size,
-            stride: 0,
-            count: 1,
-        };
-        let scattered = self
-            .scattered
-            .as_deref()
-            .map(|(layout, count)| layout.runs(*count));
-        let runs = scattered
-            .is_none()
-            .then_some(whole)
-            .into_iter()
-            .chain(scattered.into_iter().flatten());
+        let whole = Run { offset: 0, len: self.size, stride: 0, count: 1 };
+        let scattered = self.scattered.as_deref().map(|(layout, count)| layout.runs(*count));
+        let runs = scattered.is_none().then_some(whole).into_iter().chain(scattered.into_iter().flatten());
         // Only absolute addresses can lie in several allocations.
         let is_one_allocation = self.address != 0;
         let (mut done, mut memory) = (0, None);
         for run in runs {
             let mut block = 0;
             while block < run.count && done < len {
-                let address = self
-                    .address
-                    .wrapping_add_signed(run.offset + block.cast_signed() * run.stride);
+                let address = self.address.wrapping_add_signed(run.offset + block.cast_signed() * run.stride);
                 if done == 0 || !is_one_allocation {
                     memory = self.device_memory(state, address, 1);
                 }
@@ -157,19 +122,12 @@ impl Data {
                     .ok()
                     .filter(|pitch| is_one_allocation && (run.len..=MAX_PITCH).contains(pitch));
                 let whole_blocks = (run.count - block).min((len - done) / run.len);
-                let spacing = pitch
-                    .filter(|_| memory.is_some() && whole_blocks > 1)
-                    .map(|pitch| (run.len, pitch));
+                let spacing =
+                    pitch.filter(|_| memory.is_some() && whole_blocks > 1).map(|pitch| (run.len, pitch));
                 let blocks = spacing.map_or(1, |_| whole_blocks);
                 let bytes = (blocks * run.len).min(len - done);
                 let place = match memory {
-                    Some(memory) => Place::Device(
-                        memory,
-                        Rows {
-                            start: DeviceAddress(address),
-                            spacing,
-                        },
-                    ),
+                    Some(memory) => Place::Device(memory, Rows { start: DeviceAddress(address), spacing }),
                     None => Place::Host(self.host_bytes(address, bytes)),
                 };
                 if !copy(state, place, done..done + bytes) {

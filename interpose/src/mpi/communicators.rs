@@ -28,11 +28,10 @@ unsafe fn construct(
 ) -> c_int {
     let mpi = &call.job.mpi;
     let info = info.map_or(mpi.constants.info_null, |info| mpi.handle(info));
-    // SAFETY: the call has succeeded.
     after(call, || {
-        tagging::add_child(call.job, mpi.handle(parent), kind, info, unsafe {
-            mpi.read(child, 0)
-        })
+        // SAFETY: the call has succeeded.
+        let child = unsafe { mpi.read(child, 0) };
+        tagging::add_child(call.job, mpi.handle(parent), kind, info, child)
     })
 }
 
@@ -89,8 +88,7 @@ export! { Comm_get_info(comm: Raw, info: Opaque) |call| {
 unsafe fn free(call: &Call<impl Fn() -> c_int>, comm: Opaque) -> c_int {
     // SAFETY: by the caller's word.
     let freed: Option<Comm> = (!comm.is_null()).then(|| unsafe { call.job.mpi.read(comm, 0) });
-    let serial =
-        freed.and_then(|freed| with_state(|state| state.tables.communicators.serial_of(freed)));
+    let serial = freed.and_then(|freed| with_state(|state| state.tables.communicators.serial_of(freed)));
     let code = call.pass();
     if let Some((freed, serial)) = freed.zip(serial).filter(|_| code == SUCCESS) {
         with_state(|state| state.tables.communicators.remove(freed, serial));

@@ -36,14 +36,7 @@ struct Array {
 impl Array {
     #[inline]
     fn new(job: &'static Job, handles: Opaque) -> Self {
-        Self {
-            job,
-            handles,
-            consumes: true,
-            ours: Few::new(),
-            operations: Few::new(),
-            has_theirs: true,
-        }
+        Self { job, handles, consumes: true, ours: Few::new(), operations: Few::new(), has_theirs: true }
     }
 
     /// Returns whether any request is an active one of ours.
@@ -66,9 +59,7 @@ impl Array {
                 };
                 if let Some(transfer) = &state.tables.requests.entry(id).active {
                     self.ours.push((index, id));
-                    transfer
-                        .operations()
-                        .for_each(|operation| self.operations.push(operation));
+                    transfer.operations().for_each(|operation| self.operations.push(operation));
                 }
             }
         });
@@ -77,11 +68,7 @@ impl Array {
 
     /// Null and inactive requests reveal nothing.
     fn pass(&self, call: &Call<impl Fn() -> c_int>) -> c_int {
-        if self.has_theirs {
-            call.pass()
-        } else {
-            (call.real)()
-        }
+        if self.has_theirs { call.pass() } else { (call.real)() }
     }
 
     /// Waits until all of ours may be reported, and then runs `then` under the lock.
@@ -89,12 +76,7 @@ impl Array {
     fn wait<T>(&self, mut then: impl FnMut(&mut State) -> T) -> T {
         let mut waiting = Waiting::default();
         wait_for(
-            |state| {
-                state
-                    .engine
-                    .wait_step(&self.operations, &mut waiting)
-                    .then(|| then(state))
-            },
+            |state| state.engine.wait_step(&self.operations, &mut waiting).then(|| then(state)),
             || self.job.mpi.poke_progress(),
         )
     }
@@ -106,9 +88,7 @@ impl Array {
             let is_complete = |&(_, id): &(usize, RequestId)| {
                 let transfer = state.tables.requests.entry(id).active.as_ref();
                 transfer.is_some_and(|transfer| {
-                    transfer
-                        .operations()
-                        .all(|operation| state.engine.is_complete(operation))
+                    transfer.operations().all(|operation| state.engine.is_complete(operation))
                 })
             };
             self.ours.iter().copied().filter(is_complete).collect()
@@ -118,13 +98,8 @@ impl Array {
     #[inline]
     fn complete(&self, state: &mut State, (index, id): (usize, RequestId)) -> Completion {
         if !self.consumes {
-            let mut transfer = state
-                .tables
-                .requests
-                .entry(id)
-                .active
-                .take()
-                .expect("the survey found it active");
+            let mut transfer =
+                state.tables.requests.entry(id).active.take().expect("the survey found it active");
             let completion = transfer.conclude(self.job, state);
             state.tables.requests.entry(id).active = Some(transfer);
             return completion;
@@ -132,11 +107,7 @@ impl Array {
         let (completion, is_void) = requests::close(self.job, state, id);
         if is_void {
             // SAFETY: the survey read this element, and the calls that consume requests may write it.
-            unsafe {
-                self.job
-                    .mpi
-                    .write(self.handles, index, self.job.mpi.constants.request_null)
-            };
+            unsafe { self.job.mpi.write(self.handles, index, self.job.mpi.constants.request_null) };
         }
         completion
     }
@@ -188,19 +159,13 @@ impl Array {
         if their_code == SUCCESS && failed.is_empty() {
             return SUCCESS;
         }
-        // SAFETY: by the caller's word.
         let set_error = |place, code| {
-            unsafe { self.job.mpi.status_at(statuses, place) }
-                .map_or((), |slot| slot.set_error(code))
+            // SAFETY: by the caller's word.
+            unsafe { self.job.mpi.status_at(statuses, place) }.map_or((), |slot| slot.set_error(code))
         };
         // The library has set the error fields of its own only if one of them failed.
-        (0..count)
-            .filter(|_| their_code == SUCCESS)
-            .chain(ours)
-            .for_each(|place| set_error(place, SUCCESS));
-        failed
-            .iter()
-            .for_each(|(place, completion)| set_error(*place, completion.code));
+        (0..count).filter(|_| their_code == SUCCESS).chain(ours).for_each(|place| set_error(place, SUCCESS));
+        failed.iter().for_each(|(place, completion)| set_error(*place, completion.code));
         match failed.first() {
             Some((_, completion)) if their_code == SUCCESS => {
                 completion.raise(self.job, self.job.mpi.constants.errors.in_status)
@@ -296,15 +261,10 @@ unsafe fn test_one(
         if flag.is_null() || !array.survey(1) {
             return array.pass(call);
         }
-        let done = array
-            .test()
-            .first()
-            .map(|&request| with_state(|state| array.complete_one(state, request)));
+        let done =
+            array.test().first().map(|&request| with_state(|state| array.complete_one(state, request)));
         put(flag, done.is_some().into());
-        done.map_or_else(
-            || fruitless(call.job),
-            |completion| completion.report(call.job, status),
-        )
+        done.map_or_else(|| fruitless(call.job), |completion| completion.report(call.job, status))
     }
 }
 
@@ -328,17 +288,13 @@ unsafe fn test_all(
             return array.pass(call);
         }
         *flag = (array.test().len() == array.ours.len()).into();
-        let their_code = if *flag != 0 && array.needs_library(count, statuses) {
-            array.pass(call)
-        } else {
-            SUCCESS
-        };
+        let their_code =
+            if *flag != 0 && array.needs_library(count, statuses) { array.pass(call) } else { SUCCESS };
         if *flag == 0 {
             after_fruitless_test(call.job);
             return their_code;
         }
-        let failed =
-            with_state(|state| array.complete_many(state, &array.ours, statuses, |_, index| index));
+        let failed = with_state(|state| array.complete_many(state, &array.ours, statuses, |_, index| index));
         array.end_all(their_code, &failed, count, statuses)
     }
 }
@@ -359,15 +315,10 @@ unsafe fn test_any<F>(
     unsafe {
         if let Some(&request) = array.test().first() {
             *index = c_int::try_from(request.0).expect("it is below the count");
-            return Some(
-                with_state(|state| array.complete_one(state, request)).report(call.job, status),
-            );
+            return Some(with_state(|state| array.complete_one(state, request)).report(call.job, status));
         }
         *index = undefined;
-        let code = array
-            .has_theirs
-            .then(|| state::settle(call.inside))
-            .map_or(SUCCESS, |()| theirs());
+        let code = array.has_theirs.then(|| state::settle(call.inside)).map_or(SUCCESS, |()| theirs());
         (code != SUCCESS || *index != undefined).then_some(code)
     }
 }
@@ -387,24 +338,18 @@ unsafe fn test_some<F>(
     // SAFETY: by the caller's word.
     unsafe {
         *count = 0;
-        let their_code = array
-            .has_theirs
-            .then(|| state::settle(call.inside))
-            .map_or(SUCCESS, |()| theirs());
+        let their_code = array.has_theirs.then(|| state::settle(call.inside)).map_or(SUCCESS, |()| theirs());
         // `MPI_UNDEFINED` is negative.
         let first = usize::try_from(*count).unwrap_or(0);
         let done = array.test();
         let total = first + done.len();
         let as_int = |value: usize| c_int::try_from(value).expect("it is at most the count");
         *count = as_int(total);
-        done.iter()
-            .zip(first..)
-            .for_each(|(&(index, _), place)| *indices.add(place) = as_int(index));
+        done.iter().zip(first..).for_each(|(&(index, _), place)| *indices.add(place) = as_int(index));
         if total == 0 && their_code == SUCCESS {
             return None;
         }
-        let failed =
-            with_state(|state| array.complete_many(state, &done, statuses, |nth, _| first + nth));
+        let failed = with_state(|state| array.complete_many(state, &done, statuses, |nth, _| first + nth));
         Some(array.report_many(their_code, &failed, statuses, total, first..total))
     }
 }

@@ -30,9 +30,7 @@ pub fn code_of(result: Result<(), MpiError>) -> c_int {
 
 pub fn library() -> Option<&'static Library> {
     static LIBRARY: OnceLock<Library> = OnceLock::new();
-    LIBRARY
-        .get()
-        .or_else(|| Library::find().map(|found| LIBRARY.get_or_init(|| found)))
+    LIBRARY.get().or_else(|| Library::find().map(|found| LIBRARY.get_or_init(|| found)))
 }
 
 /// The MPI library's own definition.
@@ -43,22 +41,16 @@ pub fn own_symbol(name: &CStr) -> Option<Address> {
 
 #[inline]
 pub fn real_address(symbol: &Symbol) -> Address {
-    symbol
-        .get(|name| own_symbol(name).or_else(|| in_a_stand_in(name)))
-        .unwrap_or_else(|| {
-            let name = symbol.name()[1..].to_string_lossy();
-            node::die(&format!(
-                "the program called {name}, which its MPI does not have"
-            ))
-        })
+    symbol.get(|name| own_symbol(name).or_else(|| in_a_stand_in(name))).unwrap_or_else(|| {
+        let name = symbol.name()[1..].to_string_lossy();
+        node::die(&format!("the program called {name}, which its MPI does not have"))
+    })
 }
 
 /// A stand-in for MPI may lack the profiling names, and all that we know an MPI by.
 #[cold]
 fn in_a_stand_in(profiled: &CStr) -> Option<Address> {
-    [profiled, &profiled[1..]]
-        .into_iter()
-        .find_map(|name| Library::defining(name)?.symbol(name))
+    [profiled, &profiled[1..]].into_iter().find_map(|name| Library::defining(name)?.symbol(name))
 }
 
 /// The library's function `PMPI_$name`.
@@ -75,12 +67,8 @@ pub fn to_tool_or_twin(entry: &Entry) -> Route {
     let _inside = Inside::enter();
     let name = entry.symbol.name();
     let twin = CString::new([b"P", name.to_bytes()].concat()).expect("a name has no NUL");
-    let tool =
-        loader::next(name).filter(|&next| library().is_some() && Some(next) != own_symbol(name));
-    entry.bypass(
-        tool.or_else(|| loader::own(&twin))
-            .expect("we export every twin"),
-    )
+    let tool = loader::next(name).filter(|&next| library().is_some() && Some(next) != own_symbol(name));
+    entry.bypass(tool.or_else(|| loader::own(&twin)).expect("we export every twin"))
 }
 
 /// The tool that wraps an `_enqueuev` function, in front of us or behind.
@@ -91,13 +79,9 @@ pub fn enqueuev_tool(name: &CStr) -> Option<Address> {
 }
 
 pub fn refuse_queue(name: &str, queue_type: c_int) -> c_int {
-    say(format_args!(
-        "MPIX_{name}_enqueuev got queue type {queue_type}; it takes only MPIX_QUEUE_IMPLICIT"
-    ));
-    Job::active().map_or(1, |job| {
-        job.mpi
-            .call_errhandler(job.mpi.constants.comm_world, job.mpi.constants.errors.arg)
-    })
+    say(format_args!("MPIX_{name}_enqueuev got queue type {queue_type}; it takes only MPIX_QUEUE_IMPLICIT"));
+    Job::active()
+        .map_or(1, |job| job.mpi.call_errhandler(job.mpi.constants.comm_world, job.mpi.constants.errors.arg))
 }
 
 /// A call of the program, between `MPI_Init` and the end of `MPI_Finalize`.

@@ -39,52 +39,25 @@ impl Job {
 
     fn start(mpi: Mpi) -> Result<Self, MpiError> {
         let world = mpi.constants.comm_world;
-        let (rank, size) = (
-            mpi.comm_rank(world)?.unsigned_abs(),
-            mpi.comm_size(world)?.unsigned_abs(),
-        );
+        let (rank, size) = (mpi.comm_rank(world)?.unsigned_abs(), mpi.comm_size(world)?.unsigned_abs());
         let loaded = Settings::from_env();
 
         // Of the ranks that have something to say, the first says it.
         let bid = |has_something: bool| {
-            if has_something {
-                u64::from(size - rank)
-            } else {
-                0
-            }
+            if has_something { u64::from(size - rank) } else { 0 }
         };
-        let has_warnings = loaded
-            .as_ref()
-            .is_ok_and(|(_, warnings)| !warnings.is_empty());
-        let mut votes = [
-            bid(loaded.is_err()),
-            bid(has_warnings),
-            RandomState::new().hash_one(rank),
-        ];
+        let has_warnings = loaded.as_ref().is_ok_and(|(_, warnings)| !warnings.is_empty());
+        let mut votes = [bid(loaded.is_err()), bid(has_warnings), RandomState::new().hash_one(rank)];
         mpi.allreduce_max_u64(world, &mut votes)?;
         let [first_error, first_warning, id] = votes;
 
         match loaded {
             Ok((settings, warnings)) if first_error == 0 => {
-                warnings
-                    .iter()
-                    .filter(|_| first_warning == bid(true))
-                    .for_each(say);
-                Ok(Self {
-                    largest_tag: mpi.tag_upper_bound()?,
-                    mpi,
-                    settings,
-                    id,
-                    rank,
-                    size,
-                })
+                warnings.iter().filter(|_| first_warning == bid(true)).for_each(say);
+                Ok(Self { largest_tag: mpi.tag_upper_bound()?, mpi, settings, id, rank, size })
             }
             loaded => {
-                loaded
-                    .err()
-                    .into_iter()
-                    .filter(|_| first_error == bid(true))
-                    .for_each(say);
+                loaded.err().into_iter().filter(|_| first_error == bid(true)).for_each(say);
                 // SAFETY: the call takes no arguments, and every rank makes it.
                 unsafe { real!(Finalize())() };
                 std::process::exit(BAD_SETTINGS)
@@ -101,10 +74,7 @@ fn init(real: impl FnOnce() -> c_int) -> c_int {
         return code;
     }
     let Some(mpi) = library().and_then(Mpi::bind) else {
-        if [environment::MODE, environment::CONFIG]
-            .into_iter()
-            .any(|name| std::env::var_os(name).is_some())
-        {
+        if [environment::MODE, environment::CONFIG].into_iter().any(|name| std::env::var_os(name).is_some()) {
             say("this MPI has neither Open MPI's ABI nor MPICH's, so nothing is rerouted");
         }
         cuda::retire();
@@ -113,11 +83,9 @@ fn init(real: impl FnOnce() -> c_int) -> c_int {
     let started = Job::start(mpi).and_then(|job| {
         clocks::LOOSE.store(job.settings.timers == Timers::Loose, Relaxed);
         with_state(|state| {
-            state.engine.timeline.exposure.trusts_kernels =
-                job.settings.host_memory == HostMemory::Untouched
+            state.engine.timeline.exposure.trusts_kernels = job.settings.host_memory == HostMemory::Untouched
         });
-        job.mpi
-            .at_finalize(|| code_of(Job::active().map_or(Ok(()), wind_up)))?;
+        job.mpi.at_finalize(|| code_of(Job::active().map_or(Ok(()), wind_up)))?;
         tagging::add_roots(JOB.get_or_init(|| job))
     });
     code_of(started)
@@ -149,14 +117,10 @@ unsafe extern "C" fn PMPI_Init_thread(
 fn wind_up(job: &Job) -> Result<(), MpiError> {
     let (counters, listing) = with_state(|state| {
         state.engine.settle();
-        (
-            state.engine.timeline.counters.clone(),
-            state.tables.communicators.listing.clone(),
-        )
+        (state.engine.timeline.counters.clone(), state.tables.communicators.listing.clone())
     });
     // A barrier: after it, no rank waits for a message that our helper has yet to send.
-    job.mpi
-        .allreduce_max_u64(job.mpi.constants.comm_world, &mut [0])?;
+    job.mpi.allreduce_max_u64(job.mpi.constants.comm_world, &mut [0])?;
     probes::free_placeholders(job);
     requests::free_placeholders(job);
     report::write(job, &counters, &listing)

@@ -35,17 +35,12 @@ pub unsafe fn reroute<F>(
     let job: &Job = call.job;
     match form {
         Form::Blocking(status) => {
-            let mut transfer = Some(attempt(job, call.inside, |state| {
-                Ok(check(state)?.start(state))
-            })?);
-            let operations: SmallVec<[OpId; 2]> = transfer
-                .iter()
-                .flat_map(|transfer| transfer.operations())
-                .collect();
+            let mut transfer = Some(attempt(job, call.inside, |state| Ok(check(state)?.start(state)))?);
+            let operations: SmallVec<[OpId; 2]> =
+                transfer.iter().flat_map(|transfer| transfer.operations()).collect();
             let mut waiting = Waiting::default();
             let step = |state: &mut State| {
-                let transfer =
-                    transfer.take_if(|_| state.engine.wait_step(&operations, &mut waiting))?;
+                let transfer = transfer.take_if(|_| state.engine.wait_step(&operations, &mut waiting))?;
                 requests::sweep_abandoned(state);
                 Some(transfer.finish(job, state))
             };
@@ -74,20 +69,12 @@ unsafe fn transfer(call: &Call<impl Fn() -> c_int>, form: Form, arguments: Argum
     let rerouted = arguments
         .may_be_ours(call.job)
         .then(|| unsafe { reroute(call, form, |state| arguments.check(call.job, state)) });
-    rerouted
-        .and_then(|result| result.map_or_else(|code| code, Some))
-        .unwrap_or_else(|| call.pass())
+    rerouted.and_then(|result| result.map_or_else(|code| code, Some)).unwrap_or_else(|| call.pass())
 }
 
 #[inline]
 pub fn side(address: usize, count: impl Into<i64>, datatype: Raw, peer: c_int, tag: c_int) -> Side {
-    Side {
-        address,
-        count: count.into(),
-        datatype,
-        peer,
-        tag,
-    }
+    Side { address, count: count.into(), datatype, peer, tag }
 }
 
 /// Each of these macros takes a name, the type of its counts, and `enqueued` if it has `_enqueuev` forms.

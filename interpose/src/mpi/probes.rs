@@ -53,11 +53,7 @@ struct Probe {
 impl Probe {
     fn look(&self, job: &Job, state: &mut State) -> Result<Option<(Status, Option<Claim>)>, Hitch> {
         let comm = job.mpi.handle(self.comm);
-        let (members, mode) = state
-            .tables
-            .communicators
-            .route(comm)
-            .ok_or(Hitch::Library)?;
+        let (members, mode) = state.tables.communicators.route(comm).ok_or(Hitch::Library)?;
         // The library knows what to say of `MPI_PROC_NULL`.
         let Source::Pattern(pattern) = Source::new(job, members, self.source, self.tag)? else {
             return Err(Hitch::Library);
@@ -68,14 +64,7 @@ impl Probe {
             state.engine.probe(pattern).map(|envelope| (envelope, None))
         } else {
             state.engine.claim(pattern).map(|(operation, envelope)| {
-                (
-                    envelope,
-                    Some(Claim {
-                        operation,
-                        comm,
-                        skips_syncs: mode == Mode::Auto,
-                    }),
-                )
+                (envelope, Some(Claim { operation, comm, skips_syncs: mode == Mode::Auto }))
             })
         };
         Ok(found.map(|(envelope, claim)| {
@@ -120,12 +109,7 @@ impl Probe {
                 with_state(|state| state.tables.claims.insert(handle, claim));
                 job.mpi.write(self.message, 0, handle);
             }
-            Completion {
-                comm,
-                status,
-                code: SUCCESS,
-            }
-            .report(job, self.status)
+            Completion { comm, status, code: SUCCESS }.report(job, self.status)
         }
     }
 }
@@ -168,12 +152,7 @@ unsafe fn receive_claimed(
             return call.pass();
         };
         let check = |state: &mut State| {
-            let data = data_of(
-                job,
-                &state.tables.layouts,
-                claim.comm,
-                &side(buffer, count, datatype, 0, 0),
-            )?;
+            let data = data_of(job, &state.tables.layouts, claim.comm, &side(buffer, count, datatype, 0, 0))?;
             Ok(Recipe {
                 comm: claim.comm,
                 skips_syncs: claim.skips_syncs,
@@ -186,10 +165,8 @@ unsafe fn receive_claimed(
             Err(code) => {
                 // The library must not receive the placeholder.
                 with_state(|state| state.tables.claims.insert(handle, claim));
-                return code.unwrap_or_else(|| {
-                    job.mpi
-                        .call_errhandler(claim.comm, job.mpi.constants.errors.arg)
-                });
+                return code
+                    .unwrap_or_else(|| job.mpi.call_errhandler(claim.comm, job.mpi.constants.errors.arg));
             }
         };
         placeholders().give_back(handle);

@@ -62,14 +62,9 @@ pub fn attempt<T>(
     mut start: impl FnMut(&mut State) -> Result<T, Hitch>,
 ) -> Result<T, Option<c_int>> {
     // Callbacks from MPI hide their CUDA calls from us, as a second thread might.
-    let thread = if inside.is_nested {
-        Thread(0)
-    } else {
-        this_thread()
-    };
+    let thread = if inside.is_nested { Thread(0) } else { this_thread() };
     loop {
-        match with_state(|state| start(state).inspect(|_| state.engine.timeline.see_thread(thread)))
-        {
+        match with_state(|state| start(state).inspect(|_| state.engine.timeline.see_thread(thread))) {
             Ok(started) => return Ok(started),
             Err(Hitch::Library) => return Err(None),
             Err(Hitch::Placeholder) => super::requests::add_placeholder(job),
@@ -80,16 +75,14 @@ pub fn attempt<T>(
 
 #[cold]
 fn add_layout(job: &Job, comm: Comm, datatype: Datatype) -> Result<(), Option<c_int>> {
-    job.mpi
-        .check_datatype(comm, datatype)
-        .map_err(|MpiError(code)| Some(code))?;
-    match job.mpi.flatten(datatype) {
-        Ok(layout) => with_state(|state| state.tables.layouts.insert(datatype, layout)),
-        Err(FlattenError::Null) => return Err(None),
-        Err(FlattenError::Mpi(MpiError(code))) => return Err(Some(code)),
+    let layout = job.mpi.flatten(datatype).map_err(|error| match error {
+        FlattenError::Null => None,
+        FlattenError::Mpi(MpiError(code)) => Some(code),
         // The library would send it, but not to a receive that we have taken.
-        Err(error) => node::die(&format!("cannot reroute a message: {error}")),
-    };
+        error => node::die(&format!("cannot reroute a message: {error}")),
+    })?;
+    job.mpi.check_datatype(comm, datatype).map_err(|MpiError(code)| Some(code))?;
+    with_state(|state| state.tables.layouts.insert(datatype, layout));
     Ok(())
 }
 
@@ -105,36 +98,22 @@ impl Source {
     #[inline(always)]
     pub fn new(job: &Job, members: &Members, peer: c_int, tag: c_int) -> Result<Self, Hitch> {
         let constants = &job.mpi.constants;
-        let tag = (tag != constants.any_tag)
-            .then(|| checked_tag(job, tag))
-            .transpose()?;
+        let tag = (tag != constants.any_tag).then(|| checked_tag(job, tag)).transpose()?;
         if peer == constants.proc_null {
             return Ok(Self::Nobody);
         }
-        let source = (peer != constants.any_source)
-            .then(|| member(members, peer).map(|_| Rank(peer)))
-            .transpose()?;
-        Ok(Self::Pattern(Pattern {
-            channel: members.channel,
-            source,
-            tag,
-        }))
+        let source =
+            (peer != constants.any_source).then(|| member(members, peer).map(|_| Rank(peer))).transpose()?;
+        Ok(Self::Pattern(Pattern { channel: members.channel, source, tag }))
     }
 }
 
 fn checked_tag(job: &Job, tag: c_int) -> Result<Tag, Hitch> {
-    (0..=job.largest_tag)
-        .contains(&tag)
-        .then_some(Tag(tag))
-        .ok_or(Hitch::Library)
+    (0..=job.largest_tag).contains(&tag).then_some(Tag(tag)).ok_or(Hitch::Library)
 }
 
 fn member(members: &Members, peer: c_int) -> Result<(Slot, Channel), Hitch> {
-    usize::try_from(peer)
-        .ok()
-        .and_then(|peer| members.ranks.get(peer))
-        .copied()
-        .ok_or(Hitch::Library)
+    usize::try_from(peer).ok().and_then(|peer| members.ranks.get(peer)).copied().ok_or(Hitch::Library)
 }
 
 /// A checked call, which a persistent request starts many times.
@@ -149,23 +128,12 @@ pub struct Recipe {
 /// # Safety
 /// As for [`Data::new`].
 #[inline(always)]
-pub unsafe fn data_of(
-    job: &Job,
-    layouts: &Layouts,
-    comm: Comm,
-    side: &Side,
-) -> Result<Data, Hitch> {
+pub unsafe fn data_of(job: &Job, layouts: &Layouts, comm: Comm, side: &Side) -> Result<Data, Hitch> {
     let datatype = job.mpi.handle(side.datatype);
     let count = usize::try_from(side.count).map_err(|_| Hitch::Library)?;
-    let layout = layouts
-        .get(&datatype)
-        .ok_or(Hitch::Layout(comm, datatype))?;
+    let layout = layouts.get(&datatype).ok_or(Hitch::Layout(comm, datatype))?;
     // Programs pass any buffer, null too, along with `MPI_PROC_NULL`.
-    let count = if side.peer == job.mpi.constants.proc_null {
-        0
-    } else {
-        count
-    };
+    let count = if side.peer == job.mpi.constants.proc_null { 0 } else { count };
     // SAFETY: passed on from the caller.
     unsafe { Data::new(side.address, count, layout) }.ok_or(Hitch::Library)
 }
@@ -181,17 +149,8 @@ impl Arguments {
     #[inline(always)]
     pub unsafe fn check(&self, job: &Job, state: &mut State) -> Result<Recipe, Hitch> {
         let comm = job.mpi.handle(self.comm);
-        let (members, mode) = state
-            .tables
-            .communicators
-            .route(comm)
-            .ok_or(Hitch::Library)?;
-        let mut recipe = Recipe {
-            comm,
-            skips_syncs: mode == Mode::Auto,
-            send: None,
-            receive: None,
-        };
+        let (members, mode) = state.tables.communicators.route(comm).ok_or(Hitch::Library)?;
+        let mut recipe = Recipe { comm, skips_syncs: mode == Mode::Auto, send: None, receive: None };
         let layouts = &state.tables.layouts;
         if let Some(side) = &self.receive {
             // SAFETY: passed on from the caller.
@@ -200,22 +159,10 @@ impl Arguments {
         }
         if let Some((side, mode)) = &self.send {
             // SAFETY: passed on from the caller.
-            let (data, tag) = (
-                unsafe { data_of(job, layouts, comm, side) }?,
-                checked_tag(job, side.tag)?,
-            );
+            let (data, tag) = (unsafe { data_of(job, layouts, comm, side) }?, checked_tag(job, side.tag)?);
             if side.peer != job.mpi.constants.proc_null {
                 let (slot, channel) = member(members, side.peer)?;
-                recipe.send = Some((
-                    slot,
-                    Label {
-                        channel,
-                        source: members.rank,
-                        tag,
-                    },
-                    data,
-                    *mode,
-                ));
+                recipe.send = Some((slot, Label { channel, source: members.rank, tag }, data, *mode));
             }
         }
         Ok(recipe)

@@ -50,12 +50,7 @@ impl Requests {
 /// Gives a checked call a request: one that starts now, or a persistent one.
 #[inline(always)]
 pub fn open(state: &mut State, recipe: Recipe, is_persistent: bool) -> Result<Request, Hitch> {
-    let id = state
-        .tables
-        .requests
-        .spare
-        .pop()
-        .ok_or(Hitch::Placeholder)?;
+    let id = state.tables.requests.spare.pop().ok_or(Hitch::Placeholder)?;
     let active = (!is_persistent).then(|| recipe.start(state));
     let entry = state.tables.requests.entry(id);
     (entry.active, entry.persistent) = (active, is_persistent.then(|| Box::new(recipe)));
@@ -66,10 +61,8 @@ pub fn open(state: &mut State, recipe: Recipe, is_persistent: bool) -> Result<Re
 #[inline(always)]
 pub fn close(job: &Job, state: &mut State, id: RequestId) -> (Completion, bool) {
     let entry = state.tables.requests.entry(id);
-    let (transfer, is_void) = (
-        entry.active.take().expect("only active requests complete"),
-        entry.persistent.is_none(),
-    );
+    let (transfer, is_void) =
+        (entry.active.take().expect("only active requests complete"), entry.persistent.is_none());
     if is_void {
         state.tables.requests.spare.push(id);
     }
@@ -85,11 +78,7 @@ pub fn add_placeholder(job: &Job) {
     with_state(|state| {
         let requests = &mut state.tables.requests;
         let id = RequestId(requests.entries.len());
-        requests.entries.push(Entry {
-            handle,
-            persistent: None,
-            active: None,
-        });
+        requests.entries.push(Entry { handle, persistent: None, active: None });
         requests.ids.insert(handle, id);
         requests.spare.push(id);
     });
@@ -97,22 +86,11 @@ pub fn add_placeholder(job: &Job) {
 
 pub fn free_placeholders(job: &Job) {
     let handles: Vec<_> = with_state(|state| {
-        let Requests {
-            entries,
-            ids,
-            spare,
-            ..
-        } = &mut state.tables.requests;
-        spare
-            .drain(..)
-            .map(|id| entries[id.0].handle)
-            .inspect(|handle| _ = ids.remove(handle))
-            .collect()
+        let Requests { entries, ids, spare, .. } = &mut state.tables.requests;
+        spare.drain(..).map(|id| entries[id.0].handle).inspect(|handle| _ = ids.remove(handle)).collect()
     });
     // The job is ending, so a failure here loses nothing.
-    handles
-        .into_iter()
-        .for_each(|handle| _ = job.mpi.request_free(handle));
+    handles.into_iter().for_each(|handle| _ = job.mpi.request_free(handle));
 }
 
 pub fn abandon(state: &mut State, part: Part) {
@@ -137,10 +115,8 @@ pub fn sweep_abandoned(state: &mut State) {
         // The reply may have come from another rank than the one whose record ends the operation.
         state.engine.progress();
         let abandoned = std::mem::take(&mut state.tables.requests.abandoned);
-        state.tables.requests.abandoned = abandoned
-            .into_iter()
-            .filter_map(|part| complete_abandoned(state, part))
-            .collect();
+        state.tables.requests.abandoned =
+            abandoned.into_iter().filter_map(|part| complete_abandoned(state, part)).collect();
     }
 }
 
@@ -158,12 +134,7 @@ unsafe fn if_ours<F>(
     let handle = (ANY_MADE.load(Relaxed) && !handles.is_null())
         .then(|| unsafe { call.job.mpi.read(handles, index) })?;
     attempt(call.job, call.inside, |state| {
-        state
-            .tables
-            .requests
-            .find(handle)
-            .map(|id| action(state, id))
-            .ok_or(Hitch::Library)
+        state.tables.requests.find(handle).map(|id| action(state, id)).ok_or(Hitch::Library)
     })
     .ok()
 }
@@ -185,11 +156,7 @@ unsafe fn start<F>(call: &Call<F>, handles: Opaque, index: usize) -> Option<c_in
     };
     // SAFETY: passed on from the caller.
     let code = unsafe { if_ours(call, handles, index, start) }?;
-    Some(if code == SUCCESS {
-        code
-    } else {
-        call.job.mpi.call_errhandler(constants.comm_world, code)
-    })
+    Some(if code == SUCCESS { code } else { call.job.mpi.call_errhandler(constants.comm_world, code) })
 }
 
 export! { Start(request: Opaque) |call| start(&call, request, 0).unwrap_or_else(|| call.pass()) }

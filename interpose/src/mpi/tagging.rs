@@ -38,11 +38,7 @@ pub struct Communicator {
 
 impl Communicator {
     pub fn mode(&self) -> Mode {
-        if self.members.is_some() {
-            self.agreed
-        } else {
-            Mode::Off
-        }
+        if self.members.is_some() { self.agreed } else { Mode::Off }
     }
 }
 
@@ -80,14 +76,7 @@ pub fn is_tagged(comm: Comm) -> bool {
 }
 
 pub fn mode_of(comm: Comm) -> Mode {
-    with_state(|state| {
-        state
-            .tables
-            .communicators
-            .known
-            .get(&comm)
-            .map_or(Mode::Off, Communicator::mode)
-    })
+    with_state(|state| state.tables.communicators.known.get(&comm).map_or(Mode::Off, Communicator::mode))
 }
 
 impl Communicators {
@@ -125,26 +114,16 @@ impl Communicators {
         }
         untagged_slot(comm).store(0, Relaxed);
         self.last_serial += 1;
-        self.known.insert(
-            comm,
-            Communicator {
-                serial: self.last_serial,
-                ..communicator
-            },
-        );
+        self.known.insert(comm, Communicator { serial: self.last_serial, ..communicator });
     }
 
     /// Counts a constructor call, whether or not this rank gets a communicator from it.
     fn next_child(&mut self, parent: Comm, kind: &'static str) -> Option<(CommId, Mode)> {
         let parent = self.known.get_mut(&parent)?;
-        let index = parent
-            .children
-            .iter()
-            .position(|&(known, _)| known == kind)
-            .unwrap_or_else(|| {
-                parent.children.push((kind, 0));
-                parent.children.len() - 1
-            });
+        let index = parent.children.iter().position(|&(known, _)| known == kind).unwrap_or_else(|| {
+            parent.children.push((kind, 0));
+            parent.children.len() - 1
+        });
         let count = &mut parent.children[index].1;
         *count = count.wrapping_add(1);
         Some((parent.id.child(kind, count.wrapping_sub(1)), parent.agreed))
@@ -153,12 +132,9 @@ impl Communicators {
 
 pub fn add_roots(job: &Job) -> Result<(), MpiError> {
     let constants = &job.mpi.constants;
-    [
-        (constants.comm_world, "world"),
-        (constants.comm_self, "self"),
-    ]
-    .into_iter()
-    .try_for_each(|(comm, name)| add(job, comm, CommId::root(name), constants.info_null, None))
+    [(constants.comm_world, "world"), (constants.comm_self, "self")]
+        .into_iter()
+        .try_for_each(|(comm, name)| add(job, comm, CommId::root(name), constants.info_null, None))
 }
 
 pub fn add_child(
@@ -176,16 +152,8 @@ pub fn add_child(
     }
 }
 
-fn add(
-    job: &Job,
-    comm: Comm,
-    id: CommId,
-    info: Info,
-    inherited: Option<Mode>,
-) -> Result<(), MpiError> {
-    let wish = job
-        .settings
-        .mode_for(&id, mode_in(job, comm, &id, info)?, inherited);
+fn add(job: &Job, comm: Comm, id: CommId, info: Info, inherited: Option<Mode>) -> Result<(), MpiError> {
+    let wish = job.settings.mode_for(&id, mode_in(job, comm, &id, info)?, inherited);
     agree(
         job,
         comm,
@@ -203,13 +171,11 @@ fn add(
 
 /// `MPI_Comm_set_info`.
 pub fn retag(job: &Job, comm: Comm, info: Info) -> Result<(), MpiError> {
-    let Some(known) = with_state(|state| state.tables.communicators.known.get(&comm).cloned())
-    else {
+    let Some(known) = with_state(|state| state.tables.communicators.known.get(&comm).cloned()) else {
         return Ok(());
     };
-    let wish = mode_in(job, comm, &known.id, info)?.map_or(known.agreed, |mode| {
-        job.settings.mode_for(&known.id, Some(mode), None)
-    });
+    let wish = mode_in(job, comm, &known.id, info)?
+        .map_or(known.agreed, |mode| job.settings.mode_for(&known.id, Some(mode), None));
     agree(job, comm, known, wish)
 }
 
@@ -230,20 +196,10 @@ fn mode_in(job: &Job, comm: Comm, id: &CommId, info: Info) -> Result<Option<Mode
 /// Collective. The most cautious wish wins.
 fn agree(job: &Job, comm: Comm, mut known: Communicator, wish: Mode) -> Result<(), MpiError> {
     let node = FxBuildHasher.hash_one(&job.settings.node);
-    let mut votes = [
-        wish as u64,
-        !(wish as u64),
-        node,
-        !node,
-        known.has_traffic.into(),
-    ];
+    let mut votes = [wish as u64, !(wish as u64), node, !node, known.has_traffic.into()];
     job.mpi.allreduce_max_u64(comm, &mut votes)?;
-    let [boldest, most_cautious] = [votes[0], !votes[1]].map(|vote| {
-        Mode::ALL
-            .into_iter()
-            .find(|&mode| mode as u64 == vote)
-            .unwrap_or(Mode::Off)
-    });
+    let [boldest, most_cautious] = [votes[0], !votes[1]]
+        .map(|vote| Mode::ALL.into_iter().find(|&mode| mode as u64 == vote).unwrap_or(Mode::Off));
     let (is_on_one_node, has_traffic) = (votes[2] == !votes[3], votes[4] != 0);
 
     let mut warning = (boldest != most_cautious)
@@ -251,9 +207,8 @@ fn agree(job: &Job, comm: Comm, mut known: Communicator, wish: Mode) -> Result<(
     let mut note = None;
     let switches = (most_cautious == Mode::Off) != (known.agreed == Mode::Off);
     if switches && has_traffic {
-        warning = Some(format!(
-            "the mode {most_cautious} is declined, because point-to-point traffic has begun"
-        ));
+        warning =
+            Some(format!("the mode {most_cautious} is declined, because point-to-point traffic has begun"));
     } else {
         known.agreed = most_cautious;
         if most_cautious == Mode::Off {
@@ -261,26 +216,15 @@ fn agree(job: &Job, comm: Comm, mut known: Communicator, wish: Mode) -> Result<(
         } else if !is_on_one_node {
             note = Some("its ranks are on several nodes".to_owned());
         } else if switches {
-            known.members = meet(job, comm)?
-                .inspect_err(|cause| warning = Some(cause.clone()))
-                .ok();
+            known.members = meet(job, comm)?.inspect_err(|cause| warning = Some(cause.clone())).ok();
         }
     }
     if let Some(warning) = &warning
         && job.mpi.comm_rank(comm)? == 0
     {
-        say(format_args!(
-            "communicator {} is {}: {warning}",
-            known.id,
-            known.mode()
-        ));
+        say(format_args!("communicator {} is {}: {warning}", known.id, known.mode()));
     }
-    with_state(|state| {
-        state
-            .tables
-            .communicators
-            .insert(comm, known, warning.or(note))
-    });
+    with_state(|state| state.tables.communicators.insert(comm, known, warning.or(note)));
     Ok(())
 }
 
@@ -293,29 +237,13 @@ fn meet(job: &Job, comm: Comm) -> Result<Result<Members, String>, MpiError> {
         communicators.last_channel = communicators.last_channel.wrapping_add(1);
         Channel(communicators.last_channel)
     });
-    let all = job.mpi.allgather_u64(
-        comm,
-        &[
-            joined.map_or(NO_SLOT, |node| node.slot().0.into()),
-            channel.0.into(),
-        ],
-    )?;
-    let member = |pair: &[u64]| {
-        Some((
-            Slot(pair[0].try_into().ok()?),
-            Channel(pair[1].try_into().ok()?),
-        ))
-    };
+    let all = job
+        .mpi
+        .allgather_u64(comm, &[joined.map_or(NO_SLOT, |node| node.slot().0.into()), channel.0.into()])?;
+    let member = |pair: &[u64]| Some((Slot(pair[0].try_into().ok()?), Channel(pair[1].try_into().ok()?)));
     let Some(ranks) = all.chunks(2).map(member).collect::<Option<Vec<_>>>() else {
-        return Ok(Err(joined
-            .err()
-            .unwrap_or("another rank could not join the daemon")
-            .to_owned()));
+        return Ok(Err(joined.err().unwrap_or("another rank could not join the daemon").to_owned()));
     };
     with_state(|state| state.engine.expect_ranks(ranks.len()));
-    Ok(Ok(Members {
-        rank: Rank(job.mpi.comm_rank(comm)?),
-        channel,
-        ranks,
-    }))
+    Ok(Ok(Members { rank: Rank(job.mpi.comm_rank(comm)?), channel, ranks }))
 }

@@ -35,17 +35,11 @@ impl Part {
         start: impl FnOnce(Buffer) -> OpId,
     ) -> Self {
         let buffer = buffer.unwrap_or_else(|| {
-            let bytes = &mut staging
-                .as_mut()
-                .expect("a part has a buffer or staging")
-                .bytes;
+            let bytes = &mut staging.as_mut().expect("a part has a buffer or staging").bytes;
             // SAFETY: the part owns the bytes, and neither moves nor reads them until the operation is over.
             Buffer::Host(unsafe { HostBytes::new(bytes.as_mut_ptr() as usize, bytes.len()) })
         });
-        Self {
-            operation: start(buffer),
-            staging,
-        }
+        Self { operation: start(buffer), staging }
     }
 
     /// For an operation that is over. Returns how it went.
@@ -88,13 +82,8 @@ impl Recipe {
     #[inline(always)]
     pub fn start(&self, state: &mut State) -> Transfer {
         let is_from_nobody = matches!(self.receive, Some((Source::Nobody, _)));
-        let mut transfer = Transfer {
-            comm: self.comm,
-            send: None,
-            receive: None,
-            is_from_nobody,
-            has_failed: false,
-        };
+        let mut transfer =
+            Transfer { comm: self.comm, send: None, receive: None, is_from_nobody, has_failed: false };
         if let Some((slot, label, data, mode)) = &self.send {
             let buffer = matches!(mode, SendMode::Standard | SendMode::Synchronous)
                 .then(|| self.buffer(state, data))
@@ -102,16 +91,9 @@ impl Recipe {
             let packed = buffer.is_none().then(|| data.pack(state, self.skips_syncs));
             transfer.has_failed = matches!(packed, Some(None));
             if !transfer.has_failed {
-                let staging = packed.flatten().map(|bytes| {
-                    Box::new(Staging {
-                        bytes,
-                        target: None,
-                    })
-                });
+                let staging = packed.flatten().map(|bytes| Box::new(Staging { bytes, target: None }));
                 let part = Part::start(staging, buffer, |buffer| {
-                    state
-                        .engine
-                        .send(*slot, *label, buffer, *mode == SendMode::Synchronous)
+                    state.engine.send(*slot, *label, buffer, *mode == SendMode::Synchronous)
                 });
                 match mode {
                     SendMode::Buffered => super::requests::abandon(state, part),
@@ -140,9 +122,7 @@ impl Recipe {
     fn buffer(&self, state: &mut State, data: &Data) -> Option<Buffer> {
         let buffer = data.as_buffer(state)?;
         if let Buffer::Device { memory, .. } = &buffer {
-            state
-                .engine
-                .before_device_message(memory.context, self.skips_syncs);
+            state.engine.before_device_message(memory.context, self.skips_syncs);
         }
         Some(buffer)
     }
@@ -151,10 +131,7 @@ impl Recipe {
 impl Transfer {
     #[inline]
     pub fn operations(&self) -> impl Iterator<Item = OpId> {
-        self.send
-            .iter()
-            .chain(&self.receive)
-            .map(|part| part.operation)
+        self.send.iter().chain(&self.receive).map(|part| part.operation)
     }
 
     pub fn into_parts(self) -> impl Iterator<Item = Part> {
@@ -172,22 +149,11 @@ impl Transfer {
     #[inline(always)]
     pub fn conclude(&mut self, job: &Job, state: &mut State) -> Completion {
         let constants = &job.mpi.constants;
-        let source = if self.is_from_nobody {
-            constants.proc_null
-        } else {
-            constants.any_source
-        };
-        let mut status = Status {
-            source,
-            tag: constants.any_tag,
-            bytes: 0,
-            cancelled: false,
-        };
+        let source = if self.is_from_nobody { constants.proc_null } else { constants.any_source };
+        let mut status = Status { source, tag: constants.any_tag, bytes: 0, cancelled: false };
         let mut code = SUCCESS;
-        self.has_failed |= self
-            .send
-            .as_mut()
-            .is_some_and(|send| send.conclude(state).delivery == Delivery::Failed);
+        self.has_failed |=
+            self.send.as_mut().is_some_and(|send| send.conclude(state).delivery == Delivery::Failed);
         if let Some(receive) = &mut self.receive {
             let outcome = receive.conclude(state);
             let Label { source, tag, .. } = outcome.envelope.label;
@@ -211,18 +177,13 @@ impl Transfer {
             say("a message could not be copied, because the GPU has had a fault");
             code = constants.errors.other;
         }
-        Completion {
-            comm: self.comm,
-            status,
-            code,
-        }
+        Completion { comm: self.comm, status, code }
     }
 
     #[inline(always)]
     pub fn finish(mut self, job: &Job, state: &mut State) -> Completion {
         let completion = self.conclude(job, state);
-        self.into_parts()
-            .for_each(|part| part.release(&mut state.engine));
+        self.into_parts().for_each(|part| part.release(&mut state.engine));
         completion
     }
 }
@@ -233,16 +194,8 @@ impl Completion {
         if code == SUCCESS {
             return code;
         }
-        let is_alive =
-            with_state(|state| state.tables.communicators.serial_of(self.comm).is_some());
-        job.mpi.call_errhandler(
-            if is_alive {
-                self.comm
-            } else {
-                job.mpi.constants.comm_world
-            },
-            code,
-        )
+        let is_alive = with_state(|state| state.tables.communicators.serial_of(self.comm).is_some());
+        job.mpi.call_errhandler(if is_alive { self.comm } else { job.mpi.constants.comm_world }, code)
     }
 
     /// Ends a call that has one status.

@@ -13,9 +13,7 @@ use rattler_virtual_packages::{VirtualPackage, VirtualPackageOverrides};
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = env::args().skip(1);
-    let prefix = arguments
-        .next()
-        .ok_or("usage: conda-install PREFIX SPEC...")?;
+    let prefix = arguments.next().ok_or("usage: conda-install PREFIX SPEC...")?;
     let specs = arguments
         .map(|spec| MatchSpec::from_str(&spec, ParseStrictness::Strict))
         .collect::<Result<Vec<_>, _>>()?;
@@ -34,8 +32,6 @@ async fn main() -> Result<(), Box<dyn Error>> {
         ..candidates.iter().collect::<SolverTask<_>>()
     })?;
 
-    Installer::new()
-        .install(path::absolute(prefix)?, solution.records)
-        .await?;
+    Installer::new().install(path::absolute(prefix)?, solution.records).await?;
     Ok(())
 }

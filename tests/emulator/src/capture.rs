@@ -166,12 +166,8 @@ pub fn add_node(stream: &Stream, operation: Operation) -> Result {
 
 /// The present point in the stream's capture.
 pub fn point(stream: &Stream) -> Result<Point> {
-    let point = inspect(stream, |capture, frontier| {
-        Ok(Point {
-            capture: capture.id,
-            frontier: frontier.clone(),
-        })
-    });
+    let point =
+        inspect(stream, |capture, frontier| Ok(Point { capture: capture.id, frontier: frontier.clone() }));
     point?.ok_or(Error::ILLEGAL_STATE)
 }
 
@@ -184,10 +180,7 @@ pub fn join(stream: &Stream, point: &Point) -> Result {
     let capture = &mut captures[index];
     match place {
         None if stream.is_legacy() => return capture.invalidate(Error::STREAM_CAPTURE_IMPLICIT),
-        None => capture.members.push(Member {
-            stream: stream.clone(),
-            frontier: point.frontier.clone(),
-        }),
+        None => capture.members.push(Member { stream: stream.clone(), frontier: point.frontier.clone() }),
         Some((own, member)) if own == index => {
             let frontier = &mut capture.members[member].frontier;
             frontier.extend(&point.frontier);

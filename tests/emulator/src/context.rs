@@ -33,10 +33,7 @@ pub fn with_stack<R>(visit: impl FnOnce(&mut Vec<Handle>) -> R) -> Result<R> {
 pub fn find(handle: Handle) -> Result<Arc<Context>> {
     let current = with_stack(|stack| stack.last().copied())?;
     let (handle, unknown) = match handle {
-        0 => (
-            current.ok_or(Error::INVALID_CONTEXT)?,
-            Error::CONTEXT_IS_DESTROYED,
-        ),
+        0 => (current.ok_or(Error::INVALID_CONTEXT)?, Error::CONTEXT_IS_DESTROYED),
         _ => (handle, Error::INVALID_CONTEXT),
     };
     let context = CONTEXTS.get(handle).or(Err(unknown))?;
@@ -94,12 +91,7 @@ impl Context {
         queue
     }
 
-    pub fn submit(
-        &self,
-        queue: &Arc<Queue>,
-        mut after: Vec<Position>,
-        operation: Operation,
-    ) -> Position {
+    pub fn submit(&self, queue: &Arc<Queue>, mut after: Vec<Position>, operation: Operation) -> Position {
         queue.wait_for_room();
         let queues = self.queues.lock().unwrap();
         after.extend(self.implied_predecessors(&queues, queue));

@@ -59,12 +59,7 @@ impl FlagOperation {
         let bytes = width as usize;
         require(address.is_multiple_of(bytes), Error::INVALID_VALUE)?;
         regions::kind_of_range(address, bytes)?.ok_or(Error::INVALID_VALUE)?;
-        Ok(Self {
-            action,
-            address,
-            width,
-            value,
-        })
+        Ok(Self { action, address, width, value })
     }
 
     pub fn run(&self, worker: &Worker) -> Result {

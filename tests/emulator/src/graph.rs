@@ -43,10 +43,7 @@ pub fn add_node(handle: Handle, dependencies: &[Handle], operation: Operation) -
         for dependency in graph.indices(handle, dependencies)? {
             graph.nodes[dependency].dependents.push(index);
         }
-        graph.nodes.push(Node {
-            operation: Arc::new(operation),
-            dependents: Vec::new(),
-        });
+        graph.nodes.push(Node { operation: Arc::new(operation), dependents: Vec::new() });
         Ok(node_handle(handle, index))
     })
 }
@@ -87,9 +84,7 @@ impl Graph {
     /// The nodes that wait for nothing.
     pub fn roots(&self) -> Vec<usize> {
         let counts = self.dependency_counts();
-        (0..counts.len())
-            .filter(|&node| counts[node] == 0)
-            .collect()
+        (0..counts.len()).filter(|&node| counts[node] == 0).collect()
     }
 
     /// An order that respects the edges, in which `pick` chooses among the nodes that are ready,

@@ -32,10 +32,7 @@ pub struct Table<T> {
 
 impl<T: Clone> Table<T> {
     pub const fn new(family: Family) -> Self {
-        Self {
-            first: (family as usize) << 32,
-            objects: Mutex::new(Slab::new()),
-        }
+        Self { first: (family as usize) << 32, objects: Mutex::new(Slab::new()) }
     }
 
     pub fn insert(&self, object: T) -> Handle {

@@ -157,10 +157,7 @@ impl Queue {
         leave_signals_to_the_program();
         // The default slack of 50 us would stretch every nap between polls. It only costs speed.
         let _ = prctl::set_timerslack(1000);
-        let mut worker = Worker {
-            fault: self.fault.clone(),
-            chaos: Chaos::for_stream(self.id),
-        };
+        let mut worker = Worker { fault: self.fault.clone(), chaos: Chaos::for_stream(self.id) };
         while let Some((after, operation)) = self.next() {
             after.iter().for_each(Position::wait);
             if let Err(error) = operation.run(&mut worker) {

@@ -29,11 +29,7 @@ pub struct Extent {
 impl Extent {
     pub fn plane(width: usize, height: usize) -> Self {
         let depth = 1;
-        Self {
-            width,
-            height,
-            depth,
-        }
+        Self { width, height, depth }
     }
 
     fn is_empty(self) -> bool {
@@ -53,24 +49,16 @@ pub struct Place {
 
 impl Place {
     pub fn anywhere(address: usize) -> Self {
-        Self {
-            address,
-            ..Self::default()
-        }
+        Self { address, ..Self::default() }
     }
 
     pub fn on_device(address: usize) -> Self {
-        Self {
-            must_be_known: true,
-            ..Self::anywhere(address)
-        }
+        Self { must_be_known: true, ..Self::anywhere(address) }
     }
 
     fn rows(self, extent: Extent) -> impl Iterator<Item = *mut u8> {
         let planes = (0..extent.depth).map(move |z| self.address + z * self.plane_pitch);
-        planes.flat_map(move |plane| {
-            (0..extent.height).map(move |y| (plane + y * self.row_pitch) as *mut u8)
-        })
+        planes.flat_map(move |plane| (0..extent.height).map(move |y| (plane + y * self.row_pitch) as *mut u8))
     }
 
     /// Checks the box against its allocation. Pageable memory has no kind.
@@ -131,10 +119,8 @@ impl Transfer {
     fn blocks_caller(&self, style: Style) -> bool {
         let is_host = |kind: Option<Kind>| kind.is_none_or(Kind::is_in_host_memory);
         let Some(to) = self.to_kind else { return true };
-        let host_could_tell =
-            to.is_visible_to_host() || self.from_kind.is_some_and(Kind::is_visible_to_host);
-        (is_host(self.to_kind) && is_host(self.from_kind))
-            || (style == Style::Synchronous && host_could_tell)
+        let host_could_tell = to.is_visible_to_host() || self.from_kind.is_some_and(Kind::is_visible_to_host);
+        (is_host(self.to_kind) && is_host(self.from_kind)) || (style == Style::Synchronous && host_could_tell)
     }
 
     fn stage(&mut self) {
@@ -177,16 +163,8 @@ impl Fill {
     ) -> Result<Self> {
         require(address.is_multiple_of(element.len()), Error::INVALID_VALUE)?;
         let extent = Extent::plane(count.saturating_mul(element.len()), height);
-        let to = Place {
-            row_pitch,
-            ..Place::on_device(address)
-        };
-        Ok(Self {
-            to,
-            extent,
-            kind: to.kind(extent)?,
-            element: element.to_vec(),
-        })
+        let to = Place { row_pitch, ..Place::on_device(address) };
+        Ok(Self { to, extent, kind: to.kind(extent)?, element: element.to_vec() })
     }
 
     pub fn start(self, stream: &Stream, style: Style) -> Result {

@@ -56,11 +56,7 @@ fn compile(name: &str) -> PathBuf {
         Command::new(env::var_os("CC").unwrap_or("cc".into()))
             .args(["-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-pthread"])
             .args(["-rdynamic", "-isystem"])
-            .args([
-                headers,
-                source(name).with_extension("c"),
-                emulator_in(&STAGE),
-            ])
+            .args([headers, source(name).with_extension("c"), emulator_in(&STAGE)])
             .args(["-ldl", "-o"])
             .arg(&program),
     );
@@ -93,6 +89,4 @@ macro_rules! programs {
     )*};
 }
 
-programs!(
-    contexts, copies, graphs, launches, lookup, memory, sharing, streams
-);
+programs!(contexts, copies, graphs, launches, lookup, memory, sharing, streams);

@@ -16,11 +16,7 @@ fn refuses(job: Job, assignment: &str, words: &[&str]) {
 }
 
 fn refuses_config(contents: &str, words: &[&str]) {
-    refuses(
-        job().file("bad.toml", contents),
-        "ONSTREAM_CONFIG=bad.toml",
-        words,
-    );
+    refuses(job().file("bad.toml", contents), "ONSTREAM_CONFIG=bad.toml", words);
 }
 
 #[test]
@@ -42,38 +38,23 @@ fn missing_config() {
 
 #[test]
 fn config_missing_on_one_rank() {
-    let job = job()
-        .preload(&[ONSTREAM])
-        .rank_env(1, "ONSTREAM_CONFIG=missing.toml");
+    let job = job().preload(&[ONSTREAM]).rank_env(1, "ONSTREAM_CONFIG=missing.toml");
     job.fails().says(&["missing.toml"]);
 }
 
 #[test]
 fn unknown_mode() {
-    refuses(
-        job(),
-        "ONSTREAM_MODE=fast",
-        &["fast", "auto", "keep-syncs", "off"],
-    );
+    refuses(job(), "ONSTREAM_MODE=fast", &["fast", "auto", "keep-syncs", "off"]);
 }
 
 #[test]
 fn misspelt_variable() {
-    let outcomes = job()
-        .preload(&[ONSTREAM])
-        .env("ONSTREAM_MOED=auto")
-        .succeeds();
-    outcomes
-        .says(&["ONSTREAM_MOED", "ONSTREAM_MODE"])
-        .counts_exactly(MATCHED, 0);
+    let outcomes = job().preload(&[ONSTREAM]).env("ONSTREAM_MOED=auto").succeeds();
+    outcomes.says(&["ONSTREAM_MOED", "ONSTREAM_MODE"]).counts_exactly(MATCHED, 0);
 }
 
 #[test]
 fn report_that_cannot_be_written_costs_no_results() {
-    let job = job()
-        .preload(&[ONSTREAM])
-        .env("ONSTREAM_REPORT=missing/report.json");
-    job.succeeds()
-        .says(&["missing/report.json"])
-        .prints("passed");
+    let job = job().preload(&[ONSTREAM]).env("ONSTREAM_REPORT=missing/report.json");
+    job.succeeds().says(&["missing/report.json"]).prints("passed");
 }

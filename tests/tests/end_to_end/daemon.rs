@@ -15,11 +15,7 @@ struct Node(String);
 impl Node {
     fn new() -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
-        Self(format!(
-            "test-{}-{}",
-            process::id(),
-            COUNT.fetch_add(1, Ordering::Relaxed)
-        ))
+        Self(format!("test-{}-{}", process::id(), COUNT.fetch_add(1, Ordering::Relaxed)))
     }
 
     fn assignment(&self) -> String {
@@ -27,15 +23,12 @@ impl Node {
     }
 
     fn daemons(&self) -> Vec<i32> {
-        let status = Command::new(site::release_file("onstream"))
-            .args(["status", "--json"])
-            .output();
+        let status = Command::new(site::release_file("onstream")).args(["status", "--json"]).output();
         let status = status.expect("onstream starts");
         assert!(status.status.success(), "{status:?}");
         let daemons: Vec<Value> = serde_json::from_slice(&status.stdout).expect("a JSON list");
         let ours = daemons.iter().filter(|daemon| daemon["node"] == *self.0);
-        ours.map(|daemon| daemon["pid"].to_string().parse().expect("a pid"))
-            .collect()
+        ours.map(|daemon| daemon["pid"].to_string().parse().expect("a pid")).collect()
     }
 
     fn only_daemon(&self, job: &Running) -> i32 {
@@ -66,9 +59,7 @@ fn each_job_has_a_daemon_that_ends_with_it() {
     for (mut first, mut second) in job.start_with_onstream().zip(job.start_with_onstream()) {
         first.wait_for(&["ready"]);
         second.wait_for(&["ready"]);
-        first
-            .so_far()
-            .require_equal("daemons", node.daemons().len(), 2);
+        first.so_far().require_equal("daemons", node.daemons().len(), 2);
         release(first);
         node.only_daemon(&second);
         node.check_nothing_is_left(&release(second));
@@ -86,30 +77,21 @@ const HIDE_A_KILL: &str = r#"
 
 fn killing_ends_the_job(choose_victim: impl Fn(&Node, &Running) -> i32, words: &[&str]) {
     let node = Node::new();
-    let job = Job::new("ring device stall")
-        .env(&node.assignment())
-        .through_script(HIDE_A_KILL)
-        .never_under_mps();
+    let job =
+        Job::new("ring device stall").env(&node.assignment()).through_script(HIDE_A_KILL).never_under_mps();
     for mut running in job.start_with_onstream() {
         running.wait_for(&["ready", "rank 1 has pid"]);
         running.kill(choose_victim(&node, &running));
         let outcome = running.fail();
         outcome.says(words);
-        outcome.require(
-            !outcome.read("stderr").contains("FAILED"),
-            "the program saw wrong data",
-        );
+        outcome.require(!outcome.read("stderr").contains("FAILED"), "the program saw wrong data");
         node.check_nothing_is_left(&outcome);
     }
 }
 
 #[test]
 fn killed_rank_ends_the_job() {
-    let rank = |_: &Node, job: &Running| {
-        job.so_far().printed("rank 1 has pid")[0]
-            .parse()
-            .expect("a pid")
-    };
+    let rank = |_: &Node, job: &Running| job.so_far().printed("rank 1 has pid")[0].parse().expect("a pid");
     killing_ends_the_job(rank, &["rank"]);
 }
 
@@ -121,9 +103,7 @@ fn killed_daemon_ends_the_job() {
 /// Even ranks are on one node and odd ranks on another.
 fn on_two_nodes(job: Job) -> Job {
     let nodes = [Node::new(), Node::new()];
-    (0..4).fold(job.ranks(4), |job, rank| {
-        job.rank_env(rank, &nodes[rank % 2].assignment())
-    })
+    (0..4).fold(job.ranks(4), |job, rank| job.rank_env(rank, &nodes[rank % 2].assignment()))
 }
 
 #[test]
@@ -134,7 +114,5 @@ fn ranks_on_two_nodes_get_right_results() {
 
 #[test]
 fn communicators_within_a_node_are_still_rerouted() {
-    on_two_nodes(Job::new("tagging halves"))
-        .passes()
-        .counts_exactly(MATCHED, 4);
+    on_two_nodes(Job::new("tagging halves")).passes().counts_exactly(MATCHED, 4);
 }

@@ -19,20 +19,17 @@ fn sweep(cases: &str) -> Outcomes {
 
 #[test]
 fn small_device_messages_go_through_the_mailbox() {
-    sweep("small_device")
-        .counts_exactly(DIRECT, 0)
-        .each(|outcome| {
-            // Empty messages need no stream work.
-            outcome.counts(ENQUEUED, sent(outcome) - 10..=sent(outcome));
-        });
+    sweep("small_device").counts_exactly(DIRECT, 0).each(|outcome| {
+        // Empty messages need no stream work.
+        outcome.counts(ENQUEUED, sent(outcome) - 10..=sent(outcome));
+    });
 }
 
 #[test]
 fn large_device_messages_are_copied_once() {
     sweep("large_device").each(|outcome| {
         // Where ranks take turns, each handshake of a single copy would cost a time slice.
-        let is_time_sliced =
-            site::device() == Device::TimeSliced || outcome.was_run_with("CUEMU_MPS=0");
+        let is_time_sliced = site::device() == Device::TimeSliced || outcome.was_run_with("CUEMU_MPS=0");
         match is_time_sliced || outcome.was_run_with("CUEMU_IPC=0") {
             true => outcome.counts(DIRECT, 0..=0),
             false => outcome.counts(DIRECT, sent(outcome) / 2..=sent(outcome)),

@@ -11,17 +11,13 @@ fn ends(command: &str) -> Outcomes {
 
 #[test]
 fn driver_calls_while_a_stream_waits() {
-    ends("hangs module_loaded memory_freed stream_created")
-        .counts(ENQUEUED, 24..)
-        .counts(SKIPPED, 24..);
+    ends("hangs module_loaded memory_freed stream_created").counts(ENQUEUED, 24..).counts(SKIPPED, 24..);
 }
 
 #[test]
 fn launch_queue_fills_behind_a_waiting_stream() {
     let job = Job::new("hangs launch_queue_filled").env("CUDA_DEVICE_MAX_CONNECTIONS=1");
-    job.emulating(&["CUEMU_MPS=1", "CUEMU_MPS=0"])
-        .passes()
-        .counts(SKIPPED, 8..);
+    job.emulating(&["CUEMU_MPS=1", "CUEMU_MPS=0"]).passes().counts(SKIPPED, 8..);
 }
 
 #[test]
@@ -43,13 +39,13 @@ fn message_moves_while_a_rank_is_in_a_collective() {
 
 #[test]
 fn host_spins_or_sleeps() {
-    ends("hangs isend_then_spin_on_shared_memory exchange_then_spin_on_pinned_memory")
-        .counts(ENQUEUED, 11..);
+    ends("hangs isend_then_spin_on_shared_memory exchange_then_spin_on_pinned_memory").counts(ENQUEUED, 11..);
 }
 
 #[test]
 fn untagged_messages_make_progress() {
-    let cases = "untagged_progress_in_a_receive untagged_progress_in_a_probe untagged_progress_in_a_test_loop";
+    let cases =
+        "untagged_progress_in_a_receive untagged_progress_in_a_probe untagged_progress_in_a_test_loop";
     // Without a single-copy mechanism a large message needs its sender's MPI.
     let job = Job::new(&format!("hangs {cases}")).env("OMPI_MCA_smsc=^cma");
     job.passes().counts_exactly(MATCHED, 5);
@@ -71,43 +67,31 @@ fn device_messages_overflow_the_mailbox() {
 fn host_messages_overflow_their_queues() {
     let cases = "host_bytes_overflow_received_in_reverse host_envelopes_overflow_received_in_reverse \
         mixed_overflow_received_in_reverse";
-    Job::new(&format!("pressure {cases}"))
-        .passes()
-        .counts_exactly(MATCHED, 11_002);
+    Job::new(&format!("pressure {cases}")).passes().counts_exactly(MATCHED, 11_002);
 }
 
 #[test]
 fn batch_is_larger_than_the_gpu() {
-    ends("pressure batch_larger_than_the_gpu")
-        .counts_exactly(MATCHED, 10_002)
-        .counts(ENQUEUED, 1000..);
+    ends("pressure batch_larger_than_the_gpu").counts_exactly(MATCHED, 10_002).counts(ENQUEUED, 1000..);
 }
 
 #[test]
 fn run_ahead_is_bounded() {
     let job = Job::new("pressure long_run_without_a_real_sync sender_runs_far_ahead");
-    job.passes()
-        .counts(ENQUEUED, 12_000..)
-        .counts(SKIPPED, 12_000..);
+    job.passes().counts(ENQUEUED, 12_000..).counts(SKIPPED, 12_000..);
 }
 
 #[test]
 fn pool_message_far_larger_than_the_mailbox() {
     // The emulator would spend most of the suite's time on a gigabyte's page faults.
-    let size = if site::is_emulated() {
-        "TEST_POOL_MIB=160"
-    } else {
-        "TEST_POOL_MIB=1024"
-    };
+    let size = if site::is_emulated() { "TEST_POOL_MIB=160" } else { "TEST_POOL_MIB=1024" };
     let job = Job::new("pressure pool_message_after_a_barrier pool_message_before_a_barrier");
     job.env(size).passes().counts_exactly(MATCHED, 4);
 }
 
 #[test]
 fn message_over_two_gigabytes() {
-    Job::new("pressure over_two_gigabytes")
-        .passes()
-        .counts_exactly(MATCHED, 3);
+    Job::new("pressure over_two_gigabytes").passes().counts_exactly(MATCHED, 3);
 }
 
 fn passes_the_gate(command: &str) {

@@ -27,9 +27,7 @@ fn rerouted(job: Job) -> Outcomes {
 
 #[test]
 fn mpi_loaded_late_and_locally() {
-    rerouted(Job::new(
-        "plugin_host local {build}/tests/libring_plugin.so device",
-    ));
+    rerouted(Job::new("plugin_host local {build}/tests/libring_plugin.so device"));
 }
 
 /// Each of the two ranks prints one line for each call that the tool saw.
@@ -44,14 +42,8 @@ fn tool_sees(preloaded: &[&'static str], calls: &[&str]) {
     });
 }
 
-const RING_CALLS: &[&str] = &[
-    "_Init_thread 1",
-    "_Irecv 20",
-    "_Isend 20",
-    "_Waitall 20",
-    "_Barrier 1",
-    "_Finalize 1",
-];
+const RING_CALLS: &[&str] =
+    &["_Init_thread 1", "_Irecv 20", "_Isend 20", "_Waitall 20", "_Barrier 1", "_Finalize 1"];
 
 #[test]
 fn pmpi_tool_loaded_first() {
@@ -65,10 +57,6 @@ fn pmpi_tool_loaded_second() {
 
 #[test]
 fn enqueue_tool_sees_each_rerouted_call_once() {
-    let calls = [
-        "X_Irecv_enqueuev 20",
-        "X_Isend_enqueuev 20",
-        "X_Waitall_enqueuev 20",
-    ];
+    let calls = ["X_Irecv_enqueuev 20", "X_Isend_enqueuev 20", "X_Waitall_enqueuev 20"];
     tool_sees(&["enqueue_tool", ONSTREAM], &calls);
 }

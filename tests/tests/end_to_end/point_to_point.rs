@@ -5,9 +5,7 @@ use onstream_tests::counter::{ENQUEUED, MATCHED};
 
 /// At least `messages` were rerouted, and a fair share of them by stream work.
 fn reroutes(job: Job, messages: u64) {
-    job.passes()
-        .counts(MATCHED, messages..)
-        .counts(ENQUEUED, messages / 10..);
+    job.passes().counts(MATCHED, messages..).counts(ENQUEUED, messages / 10..);
 }
 
 #[test]
@@ -37,16 +35,13 @@ fn derived_datatypes() {
 
 #[test]
 fn errors_go_through_the_handler() {
-    let job =
-        Job::new("errors truncated_receive truncated_wait truncated_among_several bad_arguments");
+    let job = Job::new("errors truncated_receive truncated_wait truncated_among_several bad_arguments");
     reroutes(job.on_every_path(), 124);
 }
 
 #[test]
 fn uncommitted_datatype_is_refused() {
-    Job::new("errors uncommitted_datatype")
-        .passes()
-        .counts_exactly(MATCHED, 2);
+    Job::new("errors uncommitted_datatype").passes().counts_exactly(MATCHED, 2);
 }
 
 #[test]
@@ -57,30 +52,22 @@ fn default_handler_ends_the_job() {
 
 #[test]
 fn threads() {
-    Job::new("threads")
-        .on_every_path()
-        .passes()
-        .counts(MATCHED, 300..);
+    Job::new("threads").on_every_path().passes().counts(MATCHED, 300..);
 }
 
 #[test]
 fn habits_of_libraries() {
-    let cases =
-        "message_inside_comm_free attribute_copied_once collective_file_access child_process";
+    let cases = "message_inside_comm_free attribute_copied_once collective_file_access child_process";
     reroutes(Job::new(&format!("library_habits {cases}")), 12);
 }
 
 #[test]
 fn messages_inside_finalize() {
-    Job::new("library_habits messages_inside_finalize")
-        .passes()
-        .counts_exactly(MATCHED, 5);
+    Job::new("library_habits messages_inside_finalize").passes().counts_exactly(MATCHED, 5);
 }
 
 #[test]
 fn session_without_mpi_init() {
-    Job::new("sessions")
-        .without_driver()
-        .succeeds()
-        .prints("passed");
+    // On a GPU Open MPI uses UCX, with which it has no sessions.
+    Job::new("sessions").only_emulated().without_driver().succeeds().prints("passed");
 }

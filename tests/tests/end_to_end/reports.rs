@@ -22,54 +22,31 @@ fn json_is_summed_over_ranks() {
 
 #[test]
 fn text_holds_the_counts_and_communicators() {
-    Job::new("ring device")
-        .options("--report report.txt")
-        .passes()
-        .each(|outcome| {
-            let text = outcome.read("report.txt");
-            outcome.require(!text.starts_with('{'), "the report is JSON");
-            for word in [
-                "matched",
-                "enqueued",
-                "skipped",
-                "kept",
-                "world",
-                "auto",
-                &RING_MESSAGES.to_string(),
-            ] {
-                outcome.require(text.contains(word), format!("{word} is not in:\n{text}"));
-            }
-        });
+    Job::new("ring device").options("--report report.txt").passes().each(|outcome| {
+        let text = outcome.read("report.txt");
+        outcome.require(!text.starts_with('{'), "the report is JSON");
+        for word in ["matched", "enqueued", "skipped", "kept", "world", "auto", &RING_MESSAGES.to_string()] {
+            outcome.require(text.contains(word), format!("{word} is not in:\n{text}"));
+        }
+    });
 }
 
 #[test]
 fn keep_syncs_only_reroutes() {
-    let outcomes = Job::new("ring device")
-        .options("--mode keep-syncs")
-        .passes();
-    outcomes
-        .counts_exactly(ENQUEUED, RING_MESSAGES)
-        .counts_exactly(SKIPPED, 0);
+    let outcomes = Job::new("ring device").options("--mode keep-syncs").passes();
+    outcomes.counts_exactly(ENQUEUED, RING_MESSAGES).counts_exactly(SKIPPED, 0);
 }
 
 #[test]
 fn off_changes_nothing() {
-    let job = Job::new("ring device")
-        .options("--mode off")
-        .needs_cuda_aware_mpi();
-    job.passes()
-        .counts_exactly(MATCHED, 0)
-        .counts_exactly(SKIPPED, 0);
+    let job = Job::new("ring device").options("--mode off").needs_cuda_aware_mpi();
+    job.passes().counts_exactly(MATCHED, 0).counts_exactly(SKIPPED, 0);
 }
 
 #[test]
 fn host_messages_alone_skip_no_sync() {
-    let outcomes = Job::new("ring host")
-        .passes()
-        .counts_exactly(MATCHED, RING_MESSAGES);
-    outcomes
-        .counts_exactly(ENQUEUED, 0)
-        .counts_exactly(SKIPPED, 0);
+    let outcomes = Job::new("ring host").passes().counts_exactly(MATCHED, RING_MESSAGES);
+    outcomes.counts_exactly(ENQUEUED, 0).counts_exactly(SKIPPED, 0);
 }
 
 #[test]

@@ -66,26 +66,18 @@ fn timers_stay_honest() {
 
 #[test]
 fn syncs_behind_copies_to_and_from_the_host_are_kept() {
-    Job::new("host_memory")
-        .passes()
-        .counts(KEPT, 90..)
-        .counts(SKIPPED, 60..);
+    Job::new("host_memory").passes().counts(KEPT, 90..).counts(SKIPPED, 60..);
 }
 
 #[test]
 fn pinned_memory_that_is_only_copied_costs_no_other_sync() {
     let job = Job::new("host_memory host_overwrites_an_upload syncs_after_the_copies");
-    job.emulating(&["CUEMU_MPS=1", "CUEMU_PAGEABLE=1"])
-        .passes()
-        .counts(SKIPPED, 200..);
+    job.emulating(&["CUEMU_MPS=1", "CUEMU_PAGEABLE=1"]).passes().counts(SKIPPED, 200..);
 }
 
 /// Each case makes at least six syncs while its memory is exposed; start-up makes as many more.
 fn keeps_syncs(command: &str) {
-    Job::new(command)
-        .passes()
-        .counts(ENQUEUED, 2..)
-        .counts(KEPT, 12..);
+    Job::new(command).passes().counts(ENQUEUED, 2..).counts(KEPT, 12..);
 }
 
 each_alone!(keeps_syncs, "exposed_memory":
@@ -111,9 +103,7 @@ each_alone!(keeps_syncs, "exposed_memory":
 );
 
 fn keeps_syncs_with_pageable_access(command: &str) {
-    let job = Job::new(command)
-        .only_emulated()
-        .emulating(&["CUEMU_PAGEABLE=1"]);
+    let job = Job::new(command).only_emulated().emulating(&["CUEMU_PAGEABLE=1"]);
     job.passes().counts(KEPT, 12..);
 }
 
@@ -158,8 +148,5 @@ fn kernel_fault_reaches_the_program() {
 #[test]
 fn kernel_fault_before_a_send_ends_the_job() {
     let job = Job::new("errors kernel_fault_before_a_send").never_under_mps();
-    job.on_every_path()
-        .fails()
-        .prints("case")
-        .never_prints("survived");
+    job.on_every_path().fails().prints("case").never_prints("survived");
 }

@@ -16,9 +16,8 @@ fn bare(cases: &str) -> Job {
 }
 
 fn rules(rules: &[(&str, &str)]) -> String {
-    let table = |(id, mode): &(&str, &str)| {
-        format!("[[communicator]]\nmatch = \"{id}\"\nmode = \"{mode}\"\n")
-    };
+    let table =
+        |(id, mode): &(&str, &str)| format!("[[communicator]]\nmatch = \"{id}\"\nmode = \"{mode}\"\n");
     rules.iter().map(table).collect()
 }
 
@@ -28,10 +27,7 @@ fn check_modes(outcome: &Outcome, listed: &[(&str, &str)], others: &str) {
     let lines = outcome.printed("mode ");
     outcome.require(lines.len() >= listed.len().max(1), "modes are missing");
     for (id, shown) in lines.iter().filter_map(|line| line.split_once(' ')) {
-        let expected = listed
-            .iter()
-            .find(|entry| entry.0 == id)
-            .map_or(others, |entry| entry.1);
+        let expected = listed.iter().find(|entry| entry.0 == id).map_or(others, |entry| entry.1);
         outcome.require_equal(&format!("the info of {id}"), shown, expected);
         let entry = outcome.communicator(id);
         let reported = entry["mode"].as_str().unwrap_or(OFF);
@@ -42,8 +38,7 @@ fn check_modes(outcome: &Outcome, listed: &[(&str, &str)], others: &str) {
 }
 
 fn has_modes(job: Job, listed: &[(&str, &str)], others: &str) -> Outcomes {
-    job.passes()
-        .each(|outcome| check_modes(outcome, listed, others))
+    job.passes().each(|outcome| check_modes(outcome, listed, others))
 }
 
 const SET_BY_INFO: &[(&str, &str)] = &[
@@ -68,11 +63,7 @@ fn bare_preload_tags_nothing() {
 
 #[test]
 fn environment_tags_every_communicator() {
-    has_modes(
-        bare("every_constructor").env("ONSTREAM_MODE=keep-syncs"),
-        &[],
-        KEEP,
-    );
+    has_modes(bare("every_constructor").env("ONSTREAM_MODE=keep-syncs"), &[], KEEP);
 }
 
 #[test]
@@ -82,12 +73,8 @@ fn info_keys_tag() {
 
 #[test]
 fn info_keys_beat_the_config() {
-    let config = rules(&[
-        ("world", AUTO),
-        ("world/dup:0", OFF),
-        ("world/dup:2", KEEP),
-        ("world/split_type:0", OFF),
-    ]);
+    let config =
+        rules(&[("world", AUTO), ("world/dup:0", OFF), ("world/dup:2", KEEP), ("world/split_type:0", OFF)]);
     has_modes(tagging("info_keys").config(&config), SET_BY_INFO, AUTO);
 }
 
@@ -99,11 +86,7 @@ fn mode_off_beats_everything() {
 
 #[test]
 fn config_is_inherited_and_its_last_match_wins() {
-    let config = rules(&[
-        ("world/cart:*", KEEP),
-        ("world/dup:*", KEEP),
-        ("world/dup:1", AUTO),
-    ]);
+    let config = rules(&[("world/cart:*", KEEP), ("world/dup:*", KEEP), ("world/dup:1", AUTO)]);
     let expected = [
         ("world/cart:0", KEEP),
         ("world/cart:0/cart_sub:0", KEEP),
@@ -115,30 +98,16 @@ fn config_is_inherited_and_its_last_match_wins() {
 
 #[test]
 fn config_and_parent_beat_the_environment() {
-    let job = bare("every_constructor").file(
-        "settings.toml",
-        &rules(&[("world/cart:0", OFF), ("self", KEEP)]),
-    );
-    let expected = [
-        ("world/cart:0", OFF),
-        ("world/cart:0/cart_sub:0", OFF),
-        ("self", KEEP),
-        ("self/dup:0", KEEP),
-    ];
-    has_modes(
-        job.env("ONSTREAM_CONFIG=settings.toml")
-            .env("ONSTREAM_MODE=auto"),
-        &expected,
-        AUTO,
-    );
+    let job =
+        bare("every_constructor").file("settings.toml", &rules(&[("world/cart:0", OFF), ("self", KEEP)]));
+    let expected =
+        [("world/cart:0", OFF), ("world/cart:0/cart_sub:0", OFF), ("self", KEEP), ("self/dup:0", KEEP)];
+    has_modes(job.env("ONSTREAM_CONFIG=settings.toml").env("ONSTREAM_MODE=auto"), &expected, AUTO);
 }
 
 #[test]
 fn config_saved_on_windows() {
-    let config = format!(
-        "\u{feff}{}",
-        rules(&[("world", KEEP)]).replace('\n', "\r\n")
-    );
+    let config = format!("\u{feff}{}", rules(&[("world", KEEP)]).replace('\n', "\r\n"));
     has_modes(tagging("world").config(&config), &[], KEEP);
 }
 
@@ -150,25 +119,16 @@ fn rank_left_out_of_a_split_still_counts_it() {
 
 #[test]
 fn tag_after_traffic_is_declined() {
-    bare("tag_after_traffic")
-        .ranks(3)
-        .succeeds()
-        .each(|outcome| {
-            check_modes(outcome, &[], OFF);
-            let note = outcome.communicator("world/dup:0")["note"].clone();
-            outcome.require(
-                note.as_str().is_some_and(|note| !note.is_empty()),
-                "the report gives no reason",
-            );
-        });
+    bare("tag_after_traffic").ranks(3).succeeds().each(|outcome| {
+        check_modes(outcome, &[], OFF);
+        let note = outcome.communicator("world/dup:0")["note"].clone();
+        outcome.require(note.as_str().is_some_and(|note| !note.is_empty()), "the report gives no reason");
+    });
 }
 
 #[test]
 fn untagging_after_traffic_loses_no_message() {
-    tagging("untag_after_traffic")
-        .ranks(3)
-        .succeeds()
-        .counts(MATCHED, 1..);
+    tagging("untag_after_traffic").ranks(3).succeeds().counts(MATCHED, 1..);
 }
 
 fn disagreement_ends_in(job: Job, id: &str, mode: &str) {
@@ -199,8 +159,6 @@ fn ranks_have_different_environments() {
 
 #[test]
 fn misspelt_info_value() {
-    let outcomes = bare("misspelt_value")
-        .succeeds()
-        .says(&["atuo", AUTO, KEEP, OFF]);
+    let outcomes = bare("misspelt_value").succeeds().says(&["atuo", AUTO, KEEP, OFF]);
     outcomes.each(|outcome| check_modes(outcome, &[], OFF));
 }

@@ -64,11 +64,7 @@ impl fmt::Display for Address {
 /// this check is all that keeps other users out.
 pub fn trusted_peer_pid(socket: &UnixStream) -> Result<i32, Error> {
     let peer = getsockopt(socket, PeerCredentials)?;
-    if peer.uid() == geteuid().as_raw() {
-        Ok(peer.pid())
-    } else {
-        Err(Error::OtherUser(peer.uid()))
-    }
+    if peer.uid() == geteuid().as_raw() { Ok(peer.pid()) } else { Err(Error::OtherUser(peer.uid())) }
 }
 
 fn user_prefix() -> String {

@@ -68,10 +68,8 @@ pub fn send(
 ) -> Result<(), Error> {
     let version = VERSION.to_owned();
     let json = serde_json::to_vec(&Frame { version, message })?;
-    let length = u32::try_from(json.len())
-        .ok()
-        .filter(|&length| length <= MAX_FRAME_BYTES)
-        .ok_or(Error::TooLong)?;
+    let length =
+        u32::try_from(json.len()).ok().filter(|&length| length <= MAX_FRAME_BYTES).ok_or(Error::TooLong)?;
     let frame = [&length.to_le_bytes(), json.as_slice()].concat();
 
     let descriptor = descriptor.map(|fd| [fd.as_raw_fd()]);
@@ -99,12 +97,7 @@ pub struct Inbox {
 
 impl Inbox {
     /// Sends `request`, and waits for the answer.
-    pub fn ask(
-        &mut self,
-        socket: &UnixStream,
-        request: &Request,
-        timeout: Duration,
-    ) -> Result<Reply, Error> {
+    pub fn ask(&mut self, socket: &UnixStream, request: &Request, timeout: Duration) -> Result<Reply, Error> {
         socket.set_write_timeout(Some(timeout))?;
         socket.set_read_timeout(Some(timeout))?;
         send(socket, request, None)?;
@@ -114,10 +107,7 @@ impl Inbox {
     }
 
     /// Blocks until a whole message is there.
-    pub fn receive<Message: DeserializeOwned>(
-        &mut self,
-        socket: &UnixStream,
-    ) -> Result<Message, Error> {
+    pub fn receive<Message: DeserializeOwned>(&mut self, socket: &UnixStream) -> Result<Message, Error> {
         loop {
             if let Some(message) = self.take_message()? {
                 return Ok(message);
@@ -132,8 +122,7 @@ impl Inbox {
         let mut data = [IoSliceMut::new(&mut chunk)];
         let mut control = nix::cmsg_space!(RawFd);
         let flags = MsgFlags::MSG_CMSG_CLOEXEC;
-        let received = match recvmsg::<()>(socket.as_raw_fd(), &mut data, Some(&mut control), flags)
-        {
+        let received = match recvmsg::<()>(socket.as_raw_fd(), &mut data, Some(&mut control), flags) {
             Err(Errno::EINTR) => return Ok(()),
             outcome => outcome?,
         };

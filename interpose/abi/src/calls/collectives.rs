@@ -8,16 +8,10 @@ impl Mpi {
         // Some MPIs compare unsigned integers as signed. With this bit flipped, signed is right.
         const SIGN: u64 = 1 << 63;
         let mine: Vec<u64> = values.iter().map(|value| value ^ SIGN).collect();
-        let (count, int64, max) = (
-            self.count(values)?,
-            self.constants.int64_t,
-            self.constants.max,
-        );
+        let (count, int64, max) = (self.count(values)?, self.constants.int64_t, self.constants.max);
         // SAFETY: both buffers hold `count` 64-bit integers.
-        unsafe {
-            (self.functions.Allreduce)(mine.as_ptr(), values.as_mut_ptr(), count, int64, max, comm)
-        }
-        .check()?;
+        unsafe { (self.functions.Allreduce)(mine.as_ptr(), values.as_mut_ptr(), count, int64, max, comm) }
+            .check()?;
         values.iter_mut().for_each(|value| *value ^= SIGN);
         Ok(())
     }
@@ -25,24 +19,10 @@ impl Mpi {
     /// On rank 0, replaces each value by its sum over the ranks. Other ranks keep theirs.
     pub fn reduce_sum_u64(&self, comm: Comm, values: &mut [u64]) -> Result<(), MpiError> {
         let mine = values.to_vec();
-        let (count, int64, sum) = (
-            self.count(values)?,
-            self.constants.int64_t,
-            self.constants.sum,
-        );
+        let (count, int64, sum) = (self.count(values)?, self.constants.int64_t, self.constants.sum);
         // SAFETY: both buffers hold `count` 64-bit integers.
-        unsafe {
-            (self.functions.Reduce)(
-                mine.as_ptr(),
-                values.as_mut_ptr(),
-                count,
-                int64,
-                sum,
-                0,
-                comm,
-            )
-        }
-        .check()
+        unsafe { (self.functions.Reduce)(mine.as_ptr(), values.as_mut_ptr(), count, int64, sum, 0, comm) }
+            .check()
     }
 
     /// Gives every rank the bytes of rank `root`.
@@ -63,8 +43,7 @@ impl Mpi {
         let (count, int64) = (self.count(mine)?, self.constants.int64_t);
         let (from, to) = (mine.as_ptr(), all.as_mut_ptr());
         // SAFETY: `from` holds `count` 64-bit integers, and `to` as many for each rank.
-        unsafe { (self.functions.Allgather)(from, count, int64, to, count, int64, comm) }
-            .check()?;
+        unsafe { (self.functions.Allgather)(from, count, int64, to, count, int64, comm) }.check()?;
         Ok(all)
     }
 

@@ -41,30 +41,14 @@ impl Mpi {
     /// Raises the error on `comm` that a send of this type would, as for one that is not committed.
     pub fn check_datatype(&self, comm: Comm, datatype: Datatype) -> Result<(), MpiError> {
         // SAFETY: a send to nobody reads nothing. Some MPIs skip the check for a count of zero.
-        unsafe {
-            (self.functions.Send)(
-                ptr::dangling(),
-                1,
-                datatype,
-                self.constants.proc_null,
-                0,
-                comm,
-            )
-        }
-        .check()
+        unsafe { (self.functions.Send)(ptr::dangling(), 1, datatype, self.constants.proc_null, 0, comm) }
+            .check()
     }
 
     /// Has `MPI_Finalize` call `last_words` while MPI still works, after the callbacks of all
     /// attributes that the program sets on `MPI_COMM_SELF` from now on.
     pub fn at_finalize(&self, last_words: fn() -> c_int) -> Result<(), MpiError> {
-        extern "C" fn copy(
-            _: usize,
-            _: c_int,
-            _: usize,
-            _: usize,
-            _: usize,
-            is_copied: &mut c_int,
-        ) -> c_int {
+        extern "C" fn copy(_: usize, _: c_int, _: usize, _: usize, _: usize, is_copied: &mut c_int) -> c_int {
             *is_copied = 0;
             0
         }
@@ -76,12 +60,8 @@ impl Mpi {
         // SAFETY: the callbacks have the standard's signatures, and the calls write only `key`.
         unsafe {
             (self.functions.Comm_create_keyval)(copy, delete, &mut key, ptr::null_mut()).check()?;
-            (self.functions.Comm_set_attr)(
-                self.constants.comm_self,
-                key,
-                last_words as *mut c_void,
-            )
-            .check()?;
+            (self.functions.Comm_set_attr)(self.constants.comm_self, key, last_words as *mut c_void)
+                .check()?;
             (self.functions.Comm_free_keyval)(&mut key).check()
         }
     }

@@ -16,11 +16,9 @@ impl Mpi {
         let mut value = [0; LONGEST_VALUE as usize + 1];
         let (room, mut is_set) = (LONGEST_VALUE.into(), 0);
         // SAFETY: the key is a C string, and `value` has `room` bytes and one for the terminator.
-        unsafe {
-            (self.functions.Info_get)(info, key.as_ptr(), room, value.as_mut_ptr(), &mut is_set)
-        }
-        .check()
-        .ok()?;
+        unsafe { (self.functions.Info_get)(info, key.as_ptr(), room, value.as_mut_ptr(), &mut is_set) }
+            .check()
+            .ok()?;
         let value = CStr::from_bytes_until_nul(&value).ok()?;
         (is_set != 0).then(|| value.to_string_lossy().into_owned())
     }

@@ -15,10 +15,7 @@ pub struct MessageSource {
 
 impl MessageSource {
     pub const fn new() -> Self {
-        Self {
-            comm: None,
-            spare: Vec::new(),
-        }
+        Self { comm: None, spare: Vec::new() }
     }
 
     pub fn take(&mut self, mpi: &Mpi) -> Result<Message, MpiError> {
@@ -59,9 +56,7 @@ impl MessageSource {
                 )
                 .check()?;
             }
-            self.comm.take().map_or(Ok(()), |mut comm| {
-                (mpi.functions.Comm_free)(&mut comm).check()
-            })
+            self.comm.take().map_or(Ok(()), |mut comm| (mpi.functions.Comm_free)(&mut comm).check())
         }
     }
 }

@@ -29,8 +29,7 @@ impl Mpi {
         let (byte, comm) = (self.constants.byte, self.constants.comm_self);
         let mut request = self.constants.request_null;
         // SAFETY: an empty receive needs no buffer, and the call writes only `request`.
-        unsafe { (self.functions.Recv_init)(ptr::null_mut(), 0, byte, 0, 0, comm, &mut request) }
-            .check()?;
+        unsafe { (self.functions.Recv_init)(ptr::null_mut(), 0, byte, 0, 0, comm, &mut request) }.check()?;
         Ok(request)
     }
 
@@ -40,28 +39,18 @@ impl Mpi {
     }
 
     /// `MPI_Test`: whether the request is complete. An error is that of the completed operation.
-    pub fn test(
-        &self,
-        request: &mut Request,
-        status: Option<StatusSlot>,
-    ) -> Result<bool, MpiError> {
+    pub fn test(&self, request: &mut Request, status: Option<StatusSlot>) -> Result<bool, MpiError> {
         let mut is_complete = 0;
         // SAFETY: the call writes the handle, the flag and the status, which its slot vouches for.
-        unsafe { (self.functions.Test)(request, &mut is_complete, self.status_argument(status)) }
-            .check()?;
+        unsafe { (self.functions.Test)(request, &mut is_complete, self.status_argument(status)) }.check()?;
         Ok(is_complete != 0)
     }
 
     /// `MPI_Request_get_status`: as [`Self::test`], but leaves the request as it is.
-    pub fn request_get_status(
-        &self,
-        request: Request,
-        status: Option<StatusSlot>,
-    ) -> Result<bool, MpiError> {
+    pub fn request_get_status(&self, request: Request, status: Option<StatusSlot>) -> Result<bool, MpiError> {
         let (mut is_complete, status) = (0, self.status_argument(status));
         // SAFETY: the call writes the flag and the status, which its slot vouches for.
-        unsafe { (self.functions.Request_get_status)(request, &mut is_complete, status) }
-            .check()?;
+        unsafe { (self.functions.Request_get_status)(request, &mut is_complete, status) }.check()?;
         Ok(is_complete != 0)
     }
 }

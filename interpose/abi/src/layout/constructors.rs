@@ -23,11 +23,7 @@ pub(super) fn shape_of(mpi: &Mpi, datatype: Datatype, size: usize, extent: isize
         (Combiner::Indexed(unit), [old]) => {
             let count = arguments.count()?;
             let lengths = arguments.array(count, Arguments::count)?;
-            blocks(
-                arguments,
-                lengths.into_iter().map(|length| (old, length)),
-                unit,
-            )
+            blocks(arguments, lengths.into_iter().map(|length| (old, length)), unit)
         }
         (Combiner::IndexedBlock(unit), [old]) => {
             let (count, length) = (arguments.count()?, arguments.count()?);
@@ -79,11 +75,7 @@ fn blocks<'a>(
     for (old, count) in blocks {
         let offset = bytes(arguments.distance(unit)?, unit, old);
         let stride = old.extent;
-        pieces.extend(old.shape.placed(Placement {
-            offset,
-            count,
-            stride,
-        }));
+        pieces.extend(old.shape.placed(Placement { offset, count, stride }));
     }
     Ok(Shape::of(pieces.into_iter()))
 }
@@ -126,14 +118,7 @@ fn darray(arguments: &mut Arguments, old: &Layout, constants: &Constants) -> Res
 }
 
 /// The share of `owner` when `size` items are dealt out to `owners` in blocks of `length`.
-fn dealt(
-    item: &Shape,
-    stride: isize,
-    size: usize,
-    length: usize,
-    owner: usize,
-    owners: usize,
-) -> Shape {
+fn dealt(item: &Shape, stride: isize, size: usize, length: usize, owner: usize, owners: usize) -> Shape {
     let (first, round) = ((owner * length).min(size), owners * length);
     let whole_blocks = (size - first + round - length) / round;
     let rest = (first + whole_blocks * round).min(size);
@@ -143,11 +128,7 @@ fn dealt(
         count: whole_blocks,
         stride: bytes(round),
     });
-    let partial = item.placed(Placement {
-        offset: bytes(rest),
-        count: size - rest,
-        stride,
-    });
+    let partial = item.placed(Placement { offset: bytes(rest), count: size - rest, stride });
     Shape::of(whole.chain(partial))
 }
 
@@ -161,11 +142,7 @@ fn array(
 ) -> Shape {
     let (mut shape, mut stride) = (element.shape.clone(), element.extent);
     for step in 0..sizes.len() {
-        let axis = if is_row_major {
-            sizes.len() - 1 - step
-        } else {
-            step
-        };
+        let axis = if is_row_major { sizes.len() - 1 - step } else { step };
         shape = select(axis, &shape, stride);
         stride *= sizes[axis].cast_signed();
     }

@@ -67,16 +67,13 @@ impl Envelope {
         if let Some(get_envelope) = mpi.functions.Type_get_envelope_c {
             let [integers, addresses, counts, types] = &mut lengths;
             // SAFETY: the call writes only these variables.
-            unsafe { get_envelope(datatype, integers, addresses, counts, types, &mut number) }
-                .check()?;
+            unsafe { get_envelope(datatype, integers, addresses, counts, types, &mut number) }.check()?;
         } else {
             let mut narrow: [c_int; 4] = [0; 4];
             let [integers, addresses, _, types] = &mut narrow;
             // SAFETY: the call writes only these variables.
-            unsafe {
-                (mpi.functions.Type_get_envelope)(datatype, integers, addresses, types, &mut number)
-            }
-            .check()?;
+            unsafe { (mpi.functions.Type_get_envelope)(datatype, integers, addresses, types, &mut number) }
+                .check()?;
             lengths = narrow.map(|length| length.unsigned_abs() as usize);
         }
         let index = usize::try_from(number - mpi.constants.combiner_named).ok();
@@ -144,10 +141,7 @@ impl Arguments {
             integers: integers.into_iter(),
             addresses: addresses.into_iter(),
             large_counts: (!counts.is_empty()).then(|| counts.into_iter()),
-            parts: parts
-                .iter()
-                .map(|part| mpi.flatten(part.1))
-                .collect::<Result<_, _>>()?,
+            parts: parts.iter().map(|part| mpi.flatten(part.1)).collect::<Result<_, _>>()?,
         })
     }
 

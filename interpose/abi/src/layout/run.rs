@@ -16,19 +16,11 @@ pub struct Run {
 
 impl Run {
     pub(super) fn block(offset: isize, len: usize) -> Self {
-        Self {
-            offset,
-            len,
-            stride: len.cast_signed(),
-            count: 1,
-        }
+        Self { offset, len, stride: len.cast_signed(), count: 1 }
     }
 
     pub(super) fn shifted(self, distance: isize) -> Self {
-        Self {
-            offset: self.offset + distance,
-            ..self
-        }
+        Self { offset: self.offset + distance, ..self }
     }
 
     /// `count` copies that lie `stride` apart, if they make one run. `count` is not zero.
@@ -46,8 +38,7 @@ impl Run {
     /// One longer block, if both are single blocks and `next` starts where this one ends.
     pub(super) fn join_touching(&self, next: &Self) -> Option<Self> {
         let touch = next.offset == self.offset + self.len.cast_signed();
-        (touch && self.count == 1 && next.count == 1)
-            .then(|| Self::block(self.offset, self.len + next.len))
+        (touch && self.count == 1 && next.count == 1).then(|| Self::block(self.offset, self.len + next.len))
     }
 
     /// One run, if the blocks of both are equally long and evenly spaced.
@@ -63,11 +54,7 @@ impl Run {
         if stride == self.len.cast_signed() {
             Self::block(self.offset, self.len * count)
         } else {
-            Self {
-                stride,
-                count,
-                ..self
-            }
+            Self { stride, count, ..self }
         }
     }
 }

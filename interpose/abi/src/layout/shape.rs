@@ -68,53 +68,26 @@ impl Shape {
     /// The pieces that copies of this shape add to a larger one.
     pub fn placed(&self, placement: Placement) -> impl Iterator<Item = Piece> + use<> {
         let runs = self.few_runs(placement);
-        let copies = runs
-            .is_none()
-            .then(|| Piece::Copies(self.clone(), placement));
-        runs.into_iter()
-            .flatten()
-            .flatten()
-            .map(Piece::Run)
-            .chain(copies)
+        let copies = runs.is_none().then(|| Piece::Copies(self.clone(), placement));
+        runs.into_iter().flatten().flatten().map(Piece::Run).chain(copies)
     }
 
     /// The shape that is `count` copies of this one.
     pub fn repeated(&self, offset: isize, count: usize, stride: isize) -> Self {
-        Self::of(self.placed(Placement {
-            offset,
-            count,
-            stride,
-        }))
+        Self::of(self.placed(Placement { offset, count, stride }))
     }
 
     /// The runs of `count` copies, the first at offset zero.
     pub fn runs(&self, count: usize, stride: isize) -> impl Iterator<Item = Run> + '_ {
-        let placement = Placement {
-            offset: 0,
-            count,
-            stride,
-        };
+        let placement = Placement { offset: 0, count, stride };
         let runs = self.few_runs(placement);
-        let walk = runs
-            .is_none()
-            .then(|| Walk(vec![Position::start(self, placement)]));
-        let runs = runs
-            .into_iter()
-            .flatten()
-            .flatten()
-            .chain(walk.into_iter().flatten());
+        let walk = runs.is_none().then(|| Walk(vec![Position::start(self, placement)]));
+        let runs = runs.into_iter().flatten().flatten().chain(walk.into_iter().flatten());
         coalesce(coalesce(runs, Run::join_touching), Run::join_spaced)
     }
 
     /// The copies as at most three runs, where that can be seen without visiting each copy.
-    fn few_runs(
-        &self,
-        Placement {
-            offset,
-            count,
-            stride,
-        }: Placement,
-    ) -> Option<[Option<Run>; 3]> {
+    fn few_runs(&self, Placement { offset, count, stride }: Placement) -> Option<[Option<Run>; 3]> {
         if count == 0 || self.size == 0 {
             return Some([None; 3]);
         }
@@ -131,9 +104,7 @@ impl Shape {
             _ => return None,
         };
         // A struct with one hole: the tail of each copy and the head of the next are one block.
-        let seams = tail
-            .join_touching(&head.shifted(stride))?
-            .repeated(count - 1, stride)?;
+        let seams = tail.join_touching(&head.shifted(stride))?.repeated(count - 1, stride)?;
         let last_tail = tail.shifted(stride * (count - 1).cast_signed());
         Some([head, seams, last_tail].map(|run| Some(run.shifted(offset))))
     }
@@ -151,11 +122,7 @@ struct Position<'a> {
 
 impl<'a> Position<'a> {
     fn start(shape: &'a Shape, placement: Placement) -> Self {
-        Self {
-            pieces: &shape.pieces,
-            next: 0,
-            remaining: placement,
-        }
+        Self { pieces: &shape.pieces, next: 0, remaining: placement }
     }
 }
 

@@ -56,10 +56,5 @@ const CONSTANTS: Constants = Constants {
 pub(super) fn table(library: &Library) -> Option<Table> {
     // This ABI's mpi.h defines MPI_COMM_DUP_FN as this function.
     library.symbol(c"MPIR_Dup_fn")?;
-    Some(Table {
-        family: Family::Mpich,
-        handle_type: HandleType::Int,
-        status: &STATUS,
-        constants: CONSTANTS,
-    })
+    Some(Table { family: Family::Mpich, handle_type: HandleType::Int, status: &STATUS, constants: CONSTANTS })
 }

@@ -11,10 +11,7 @@ const STATUS: StatusLayout = StatusLayout {
     source: 0,
     tag: 4,
     error: 8,
-    hidden: HiddenFields::Separate {
-        cancelled: 12,
-        bytes: 16,
-    },
+    hidden: HiddenFields::Separate { cancelled: 12, bytes: 16 },
 };
 
 pub(super) fn table(library: &Library) -> Option<Table> {
@@ -56,10 +53,5 @@ pub(super) fn table(library: &Library) -> Option<Table> {
             pending: 19,
         },
     };
-    Some(Table {
-        family: Family::OpenMpi,
-        handle_type: HandleType::Pointer,
-        status: &STATUS,
-        constants,
-    })
+    Some(Table { family: Family::OpenMpi, handle_type: HandleType::Pointer, status: &STATUS, constants })
 }

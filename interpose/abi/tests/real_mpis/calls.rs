@@ -36,18 +36,9 @@ fn collectives_combine_two_ranks() {
         assert_eq!(mpi.reduce_sum_u64(world, &mut []), Ok(()));
         assert_eq!(mpi.allgather_u64(world, &[]), Ok(Vec::new()));
 
-        let arguments = [
-            mpi.constants.comm_self.0,
-            0,
-            world.0,
-            usize::from(1 - rank),
-            0,
-        ];
+        let arguments = [mpi.constants.comm_self.0, 0, world.0, usize::from(1 - rank), 0];
         let inter = Comm(real.get("Intercomm_create", &arguments));
-        assert_eq!(
-            [world, inter].map(|comm| mpi.comm_is_inter(comm)),
-            [Ok(false), Ok(true)]
-        );
+        assert_eq!([world, inter].map(|comm| mpi.comm_is_inter(comm)), [Ok(false), Ok(true)]);
         assert!(mpi.allgather_u64(inter, &mine).is_err());
     });
 }
@@ -59,9 +50,7 @@ fn poking_completes_a_large_send_on_another_communicator() {
         let (mpi, world) = (&real.mpi, real.mpi.constants.comm_world);
         let (byte, ignore) = (mpi.constants.byte.0, real.fact("MPI_STATUS_IGNORE"));
         let other = real.get("Comm_dup", &[world.0]);
-        let pids = mpi
-            .allgather_u64(world, &[std::process::id().into()])
-            .unwrap();
+        let pids = mpi.allgather_u64(world, &[std::process::id().into()]).unwrap();
         let receipt = env::temp_dir().join(format!("abi-test-receipt-{}", pids[0]));
         // With gaps in it, the receiver cannot fetch the message without the sender's help.
         const BLOCKS: usize = 1 << 16;
@@ -83,10 +72,7 @@ fn poking_completes_a_large_send_on_another_communicator() {
             }
         } else {
             real.call("Recv", &[out(&mut *buffer), 1, gapped, 0, 0, other, ignore]);
-            assert_eq!(
-                buffer.iter().filter(|&&byte| byte == 42).count(),
-                BLOCKS * 64
-            );
+            assert_eq!(buffer.iter().filter(|&&byte| byte == 42).count(), BLOCKS * 64);
             fs::write(&receipt, "").unwrap();
         }
         real.call("Type_free", &[out(&mut gapped)]);
@@ -103,12 +89,7 @@ fn placeholders_are_distinct_inactive_and_known_to_fortran() {
             let mut tested = request;
             assert_eq!(mpi.test(&mut tested, None), Ok(true));
             assert_eq!(tested, request);
-            let arguments = [
-                1,
-                out(&mut tested),
-                out(&mut 0),
-                real.fact("MPI_STATUS_IGNORE"),
-            ];
+            let arguments = [1, out(&mut tested), out(&mut 0), real.fact("MPI_STATUS_IGNORE")];
             real.call("Waitany", &arguments);
             assert_eq!(tested, request);
             // Where the conversion is a macro, every handle converts.
@@ -150,12 +131,8 @@ fn info_values_come_back_whole() {
         let info = Info(real.get("Info_create", &[]));
         assert_eq!(mpi.info_get(info, c"key"), None);
         assert_eq!(mpi.info_get(mpi.constants.info_null, c"key"), None);
-        for value in [
-            "auto".to_owned(),
-            "x".repeat(real.fact("MPI_MAX_INFO_VAL") - 1),
-        ] {
-            mpi.info_set(info, c"key", &CString::new(&*value).unwrap())
-                .unwrap();
+        for value in ["auto".to_owned(), "x".repeat(real.fact("MPI_MAX_INFO_VAL") - 1)] {
+            mpi.info_set(info, c"key", &CString::new(&*value).unwrap()).unwrap();
             assert_eq!(mpi.info_get(info, c"key"), Some(value));
         }
     });

@@ -53,17 +53,10 @@ fn an_unknown_mpi_has_symbols_but_does_not_bind() {
 
 /// Whether a library binds that has every symbol of MPICH's, and reports this standard ABI version.
 fn binds_with_abi_version(prefix: &Path, major: i32) -> bool {
-    let functions = CLASSIFIED
-        .iter()
-        .filter(|name| !["Init", "Abi_get_version"].contains(name));
-    let mut flags: Vec<String> = functions
-        .map(|name| format!("-Wl,--defsym=PMPI_{name}=MPI_Init"))
-        .collect();
+    let functions = CLASSIFIED.iter().filter(|name| !["Init", "Abi_get_version"].contains(name));
+    let mut flags: Vec<String> = functions.map(|name| format!("-Wl,--defsym=PMPI_{name}=MPI_Init")).collect();
     flags.push(format!("-DABI_VERSION={major}"));
-    lookalike(
-        prefix,
-        &flags.iter().map(String::as_str).collect::<Vec<_>>(),
-    );
+    lookalike(prefix, &flags.iter().map(String::as_str).collect::<Vec<_>>());
     Mpi::bind(&Library::find().unwrap()).is_some()
 }
 

@@ -40,19 +40,11 @@ pub struct Generator<'a> {
 impl<'a> Generator<'a> {
     pub fn new(real: &'a Real, seed: u64) -> Self {
         let (derived, history) = Default::default();
-        Self {
-            real,
-            state: seed,
-            derived,
-            history,
-        }
+        Self { real, state: seed, derived, history }
     }
 
     pub fn below(&mut self, limit: usize) -> usize {
-        self.state = self
-            .state
-            .wrapping_add(1)
-            .wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        self.state = self.state.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         (self.state >> 40) as usize % limit
     }
 
@@ -85,20 +77,11 @@ impl<'a> Generator<'a> {
             0 => ("Type_dup", vec![]),
             1 => ("Type_contiguous", vec![Word(n)]),
             2 => ("Type_vector", vec![Word(n), Word(length), self.stride()]),
-            3 => (
-                "Type_create_hvector",
-                vec![Word(n), Word(length), self.word(-6, 20, 4)],
-            ),
+            3 => ("Type_create_hvector", vec![Word(n), Word(length), self.word(-6, 20, 4)]),
             4 => ("Type_indexed", vec![Word(n), lengths, indices]),
             5 => ("Type_create_hindexed", vec![Word(n), lengths, addresses]),
-            6 => (
-                "Type_create_indexed_block",
-                vec![Word(n), Word(length), indices],
-            ),
-            7 => (
-                "Type_create_hindexed_block",
-                vec![Word(n), Word(length), addresses],
-            ),
+            6 => ("Type_create_indexed_block", vec![Word(n), Word(length), indices]),
+            7 => ("Type_create_hindexed_block", vec![Word(n), Word(length), addresses]),
             8 => ("Type_create_subarray", self.subarray(length)),
             9 => ("Type_create_darray", self.darray(length)),
             10 => {
@@ -147,21 +130,11 @@ impl<'a> Generator<'a> {
         let (starts, subsizes) = (self.several(axes, 0, 1), self.several(axes, 1, 3));
         let sizes = (0..axes).map(|axis| starts[axis] + subsizes[axis] + self.between(0, 1));
         let sizes = Counts(sizes.collect());
-        vec![
-            Word(axes),
-            sizes,
-            Counts(subsizes),
-            Counts(starts),
-            self.order(),
-        ]
+        vec![Word(axes), sizes, Counts(subsizes), Counts(starts), self.order()]
     }
 
     fn darray(&mut self, axes: usize) -> Vec<Argument> {
-        let constant = |name| {
-            self.real
-                .fact(&format!("MPI_DISTRIBUTE_{name}"))
-                .cast_signed()
-        };
+        let constant = |name| self.real.fact(&format!("MPI_DISTRIBUTE_{name}")).cast_signed();
         let [none, block, cyclic, default] = ["NONE", "BLOCK", "CYCLIC", "DFLT_DARG"].map(constant);
         let sizes = self.several(axes, 1, 7);
         let (mut distributions, mut lengths, mut grid) = (vec![], vec![], vec![]);
@@ -179,12 +152,7 @@ impl<'a> Generator<'a> {
             grid.push(owners);
         }
         let ranks = grid.iter().product::<isize>().cast_unsigned();
-        let mut arguments = vec![
-            Word(ranks),
-            Word(self.below(ranks)),
-            Word(axes),
-            Counts(sizes),
-        ];
+        let mut arguments = vec![Word(ranks), Word(self.below(ranks)), Word(axes), Counts(sizes)];
         arguments.extend([Ints(distributions), Ints(lengths), Ints(grid), self.order()]);
         arguments
     }
@@ -195,12 +163,9 @@ impl<'a> Generator<'a> {
         let is_large = self.below(2) == 0 && self.real.has(&large_name);
         let name = if is_large { &large_name } else { name };
         let pack = |values: &mut dyn Iterator<Item = usize>, width: usize| -> Vec<u8> {
-            values
-                .flat_map(|it| it.to_le_bytes().into_iter().take(width))
-                .collect()
+            values.flat_map(|it| it.to_le_bytes().into_iter().take(width)).collect()
         };
-        let signed =
-            |values: &[isize], width| pack(&mut values.iter().map(|it| it.cast_unsigned()), width);
+        let signed = |values: &[isize], width| pack(&mut values.iter().map(|it| it.cast_unsigned()), width);
         let arrays: Vec<Vec<u8>> = (arguments.iter())
             .map(|argument| match argument {
                 Word(_) => Vec::new(),
@@ -218,8 +183,7 @@ impl<'a> Generator<'a> {
             .collect();
         let mut datatype = self.real.get(name, &words);
         self.real.call("Type_commit", &[out(&mut datatype)]);
-        self.history
-            .push(format!("{datatype} = {name}{arguments:?}"));
+        self.history.push(format!("{datatype} = {name}{arguments:?}"));
         self.derived.push(datatype);
         datatype
     }

@@ -75,11 +75,7 @@ pub fn load_c(file: &str, prefix: &Path, flags: &[&str], mode: c_int) -> *mut c_
     let status = Command::new("cc")
         .args(["-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-o"])
         .arg(&object)
-        .arg(
-            Path::new(env!("CARGO_MANIFEST_DIR"))
-                .join("tests/real_mpis")
-                .join(file),
-        )
+        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/real_mpis").join(file))
         .args([format!("-I{prefix}/include"), format!("-L{prefix}/lib")])
         .args([&format!("-Wl,-rpath,{prefix}/lib"), "-Wl,--no-as-needed"])
         .args(flags)
@@ -89,9 +85,7 @@ pub fn load_c(file: &str, prefix: &Path, flags: &[&str], mode: c_int) -> *mut c_
     // SAFETY: the path is a C string, and an MPI's constructors are fit to run in any process.
     let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | mode) };
     // SAFETY: after a failure, the loader has a message for this thread.
-    assert!(!handle.is_null(), "{:?}", unsafe {
-        CStr::from_ptr(libc::dlerror())
-    });
+    assert!(!handle.is_null(), "{:?}", unsafe { CStr::from_ptr(libc::dlerror()) });
     handle
 }
 
@@ -154,8 +148,7 @@ impl Real {
     pub fn result_of(&self, name: &str, arguments: &[usize]) -> c_int {
         type W = usize;
         type Any = unsafe extern "C" fn(W, W, W, W, W, W, W, W, W, W) -> c_int;
-        let [a, b, c, d, e, f, g, h, i, j] =
-            std::array::from_fn(|n| *arguments.get(n).unwrap_or(&0));
+        let [a, b, c, d, e, f, g, h, i, j] = std::array::from_fn(|n| *arguments.get(n).unwrap_or(&0));
         // SAFETY: on x86-64 surplus arguments are ignored; each test passes what its call needs.
         unsafe { function::<Any>(self.symbol(name).unwrap())(a, b, c, d, e, f, g, h, i, j) }
     }

@@ -26,18 +26,7 @@ fn packed(real: &Real, from: usize, count: usize, datatype: usize) -> Vec<u8> {
     let size = count * real.get("Type_size_x", &[datatype]);
     let (mut packed, mut position) = (vec![0; size], 0);
     let comm = real.mpi.constants.comm_self.0;
-    real.call(
-        "Pack",
-        &[
-            from,
-            count,
-            datatype,
-            out(&mut *packed),
-            size,
-            out(&mut position),
-            comm,
-        ],
-    );
+    real.call("Pack", &[from, count, datatype, out(&mut *packed), size, out(&mut position), comm]);
     packed
 }
 
@@ -45,9 +34,7 @@ fn packed(real: &Real, from: usize, count: usize, datatype: usize) -> Vec<u8> {
 fn generated_types_flatten_as_the_library_packs_them() {
     under_each_mpi(1, |real| {
         let mut noise = Generator::new(real, 0);
-        let memory: Vec<u8> = (0..2 * REACH)
-            .map(|_| noise.below(256).try_into().unwrap())
-            .collect();
+        let memory: Vec<u8> = (0..2 * REACH).map(|_| noise.below(256).try_into().unwrap()).collect();
         let (mut compared, mut dense) = (0, 0);
         for seed in 0..SEEDS {
             let mut generator = Generator::new(real, seed);
@@ -102,10 +89,7 @@ fn regular_types_are_few_runs_however_large() {
         assert_eq!(runs(&vector, 1), [(0, 16, 24, MANY)]);
 
         let named = |name| real.mpi.flatten(real.predefined(name)).unwrap();
-        assert_eq!(
-            runs(&named("MPI_DOUBLE"), MANY),
-            [(0, 8 * MANY, 8 << 30, 1)]
-        );
+        assert_eq!(runs(&named("MPI_DOUBLE"), MANY), [(0, 8 * MANY, 8 << 30, 1)]);
         assert_eq!(runs(&named("MPI_DOUBLE_INT"), MANY), [(0, 12, 16, MANY)]);
         let seams = [(0, 2, 2, 1), (4, 6, 8, MANY - 1), ((8 << 30) - 4, 4, 4, 1)];
         assert_eq!(runs(&named("MPI_SHORT_INT"), MANY), seams);
@@ -115,10 +99,7 @@ fn regular_types_are_few_runs_however_large() {
             let arguments = [3, at(&sizes), at(&subsizes), at(&starts), order, double];
             runs(&flattened(real, "Type_create_subarray", &arguments), 1)
         };
-        assert_eq!(
-            part([1, 100, 100], [2, 0, 0]),
-            [(160_000, 80_000, 80_000, 1)]
-        );
+        assert_eq!(part([1, 100, 100], [2, 0, 0]), [(160_000, 80_000, 80_000, 1)]);
         assert_eq!(part([100, 1, 100], [0, 2, 0]), [(1600, 800, 80_000, 100)]);
         assert_eq!(part([100, 100, 1], [0, 0, 2]), [(16, 8, 800, 10_000)]);
         assert_eq!(part([1, 98, 98], [1, 1, 1]), [(80_808, 784, 800, 98)]);
@@ -153,11 +134,7 @@ fn absolute_addresses_and_empty_types_flatten() {
     under_each_mpi(1, |real| {
         let (on_stack, on_heap, int) = ([0_i32; 3], Box::new(0_i32), real.fact("MPI_INT"));
         let addresses = [at(&on_stack), at(&*on_heap)];
-        let layout = flattened(
-            real,
-            "Type_create_hindexed",
-            &[2, at(&[3, 1]), at(&addresses), int],
-        );
+        let layout = flattened(real, "Type_create_hindexed", &[2, at(&[3, 1]), at(&addresses), int]);
         let [first, second] = addresses.map(usize::cast_signed);
         assert_eq!(runs(&layout, 1), [(first, 12, 12, 1), (second, 4, 4, 1)]);
 

@@ -9,9 +9,8 @@ use crate::harness::{at, under_each_mpi};
 #[test]
 fn constants_are_those_of_the_header() {
     under_each_mpi(1, |real| {
-        let header_name = |prefix: &str, field: &str| {
-            prefix.to_owned() + &field.trim_start_matches("r#").to_uppercase()
-        };
+        let header_name =
+            |prefix: &str, field: &str| prefix.to_owned() + &field.trim_start_matches("r#").to_uppercase();
         let constants = &real.mpi.constants;
         macro_rules! handles {
             ($($field:ident)*) => {$(
@@ -76,31 +75,15 @@ fn the_library_reads_the_statuses_that_we_write() {
             // SAFETY: the array has room for three statuses, and outlives the slot.
             let slot = unsafe { mpi.status_at(three.as_mut_ptr().cast(), 1) }.unwrap();
             let (source, tag) = (3, 99);
-            slot.write(Status {
-                source,
-                tag,
-                bytes,
-                cancelled,
-            });
+            slot.write(Status { source, tag, bytes, cancelled });
             let public = ["SOURCE", "TAG", "ERROR"].map(|name| three[field(name)]);
             assert_eq!(public, [source, tag, -7]);
             let status = at(&three[words..]);
-            assert_eq!(
-                real.get("Get_elements_x", &[status, mpi.constants.byte.0]),
-                bytes
-            );
-            assert_eq!(
-                real.get("Test_cancelled", &[status]),
-                usize::from(cancelled)
-            );
+            assert_eq!(real.get("Get_elements_x", &[status, mpi.constants.byte.0]), bytes);
+            assert_eq!(real.get("Test_cancelled", &[status]), usize::from(cancelled));
             slot.set_error(14);
             assert_eq!(three[field("ERROR")], 14);
-            assert!(
-                three[..words]
-                    .iter()
-                    .chain(&three[2 * words..])
-                    .all(|&word| word == -7)
-            );
+            assert!(three[..words].iter().chain(&three[2 * words..]).all(|&word| word == -7));
         }
     });
 }

@@ -67,9 +67,7 @@ impl Engine {
 
     #[inline]
     pub(super) fn is_on_another_gpu(&self, peer: PeerId) -> bool {
-        self.timeline
-            .gpu()
-            .is_none_or(|gpu| gpu.id != self.peers[peer.0].desk.gpu.load(Ordering::Relaxed))
+        self.timeline.gpu().is_none_or(|gpu| gpu.id != self.peers[peer.0].desk.gpu.load(Ordering::Relaxed))
     }
 
     pub(super) fn has_kernel(&self) -> bool {
@@ -121,9 +119,7 @@ impl Engine {
             self.close_inbox(id);
             let peer = &mut self.peers[id.0];
             peer.outbox.close(&mut *self.timeline.device);
-            peer.imports
-                .values_mut()
-                .for_each(|mapping| mapping.close(&mut *self.timeline.device));
+            peer.imports.values_mut().for_each(|mapping| mapping.close(&mut *self.timeline.device));
         }
         if let Some(seat) = self.seat {
             if self.gpu.flag_row.is_some() {
@@ -140,10 +136,7 @@ impl Engine {
         self.publish();
         if let Some(seat) = self.seat.take() {
             // Publishes that our mappings are closed.
-            seat.memory
-                .desk(seat.slot)
-                .left
-                .store(true, Ordering::Release);
+            seat.memory.desk(seat.slot).left.store(true, Ordering::Release);
         }
     }
 }

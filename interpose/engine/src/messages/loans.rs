@@ -21,10 +21,7 @@ pub struct Export {
 impl Engine {
     /// Promises to tell the peer's GPU when the send's buffer is ready to be read.
     pub(super) fn lend(&mut self, peer: PeerId, id: OpId) -> Option<Loan> {
-        let (memory, len) = (
-            self.operations[id].buffer.device_memory()?,
-            self.operations[id].buffer.size(),
-        );
+        let (memory, len) = (self.operations[id].buffer.device_memory()?, self.operations[id].buffer.size());
         let (export, offset) = if self.is_self(peer) {
             (ExportId(0), memory.address.0)
         } else {
@@ -32,37 +29,23 @@ impl Engine {
             let allocation = memory
                 .allocation
                 .filter(|_| !self.timeline.is_time_sliced() && self.timeline.sees_program())?;
-            (
-                self.share(peer, allocation)?,
-                memory.address.0 - allocation.base.0,
-            )
+            (self.share(peer, allocation)?, memory.address.0 - allocation.base.0)
         };
         let (_, _, sequence) = self.promise_push(peer, id, Access::read(memory.address, len));
-        Some(Loan {
-            sequence,
-            export,
-            offset,
-        })
+        Some(Loan { sequence, export, offset })
     }
 
     fn share(&mut self, peer: PeerId, allocation: Allocation) -> Option<ExportId> {
         let id = ExportId(allocation.id);
-        if self
-            .exports
-            .get(&allocation.base)
-            .is_some_and(|export| export.id != id)
-        {
+        if self.exports.get(&allocation.base).is_some_and(|export| export.id != id) {
             self.revoke_export(allocation.base);
         }
         let device = &mut self.timeline.device;
-        let export = self
-            .exports
-            .entry(allocation.base)
-            .or_insert_with(|| Export {
-                id,
-                handle: device.export(allocation.base),
-                borrowers: Vec::new(),
-            });
+        let export = self.exports.entry(allocation.base).or_insert_with(|| Export {
+            id,
+            handle: device.export(allocation.base),
+            borrowers: Vec::new(),
+        });
         let handle = export.handle?;
         if !export.borrowers.contains(&peer) {
             export.borrowers.push(peer);
@@ -72,20 +55,11 @@ impl Engine {
     }
 
     pub(super) fn on_export(&mut self, peer: PeerId, export: ExportId, handle: IpcHandle) {
-        self.peer(peer)
-            .imports
-            .insert(export, Mapping::new(Backing::Imported(handle)));
+        self.peer(peer).imports.insert(export, Mapping::new(Backing::Imported(handle)));
     }
 
     /// Promises to copy from a loan, if our GPU can.
-    pub(super) fn borrow(
-        &mut self,
-        id: OpId,
-        peer: PeerId,
-        send: OpId,
-        loan: Loan,
-        arrival: u64,
-    ) -> bool {
+    pub(super) fn borrow(&mut self, id: OpId, peer: PeerId, send: OpId, loan: Loan, arrival: u64) -> bool {
         let bytes = self.operations[id].remaining();
         if bytes == 0 || self.peer(peer).inbox.closing {
             return false;
@@ -96,20 +70,11 @@ impl Engine {
         let Some(base) = self.map_loan(peer, loan.export) else {
             return false;
         };
-        let (batch, sequence) = self.pull_loan(
-            peer,
-            Move {
-                from: base + loan.offset,
-                to,
-                bytes,
-            },
-            loan.sequence,
-            arrival,
-        );
+        let (batch, sequence) =
+            self.pull_loan(peer, Move { from: base + loan.offset, to, bytes }, loan.sequence, arrival);
         self.operations[id].batch = batch;
         self.operations[id].advance(bytes);
-        self.peer(peer)
-            .post(Record::Pulling { send, sequence }, &[]);
+        self.peer(peer).post(Record::Pulling { send, sequence }, &[]);
         true
     }
 
@@ -127,15 +92,8 @@ impl Engine {
     }
 
     pub(super) fn on_pulling(&mut self, peer: PeerId, send: OpId, sequence: u64) {
-        let source = self
-            .kernel_address(send)
-            .expect("a lent buffer outlives its send");
-        self.await_pull(
-            peer,
-            send,
-            Access::read(source, self.operations[send].buffer.size()),
-            sequence,
-        );
+        let source = self.kernel_address(send).expect("a lent buffer outlives its send");
+        self.await_pull(peer, send, Access::read(source, self.operations[send].buffer.size()), sequence);
         self.operations[send].state = State::Issued;
         self.timeline.counters.enqueued += 1;
         self.timeline.counters.direct += 1;
@@ -148,18 +106,12 @@ impl Engine {
         };
         for peer in export.borrowers {
             self.peer(peer).revocations += 1;
-            self.peer(peer)
-                .post(Record::Revoke { export: export.id }, &[]);
+            self.peer(peer).post(Record::Revoke { export: export.id }, &[]);
         }
     }
 
     pub(super) fn on_revoke(&mut self, peer: PeerId, export: ExportId) {
-        if let Some(mut mapping) = self
-            .peer(peer)
-            .imports
-            .remove(&export)
-            .filter(Mapping::is_open)
-        {
+        if let Some(mut mapping) = self.peer(peer).imports.remove(&export).filter(Mapping::is_open) {
             self.timeline.settle();
             mapping.close(&mut *self.timeline.device);
         }
@@ -168,8 +120,8 @@ impl Engine {
 
     /// Whether every peer has unmapped all that we revoked.
     pub fn is_unshared(&self) -> bool {
-        self.peers.iter().all(|peer| {
-            peer.revocations == 0 || peer.desk.left.load(std::sync::atomic::Ordering::Acquire)
-        })
+        self.peers
+            .iter()
+            .all(|peer| peer.revocations == 0 || peer.desk.left.load(std::sync::atomic::Ordering::Acquire))
     }
 }

@@ -120,12 +120,8 @@ impl Engine {
     fn meet(&mut self, slot: Slot) -> PeerId {
         let Seat { memory, slot: own } = self.seat();
         let id = PeerId(self.peers.len());
-        let writer = memory
-            .writer(own, slot)
-            .expect("cannot map a link to another rank");
-        let reader = memory
-            .reader(slot, own)
-            .expect("cannot map a link from another rank");
+        let writer = memory.writer(own, slot).expect("cannot map a link to another rank");
+        let reader = memory.reader(slot, own).expect("cannot map a link from another rank");
         self.peers.push(Peer::new(slot, memory.desk(slot), writer));
         self.readers.push(Some(reader));
         self.peer_ids[slot.index()] = Some(id);

@@ -74,11 +74,7 @@ pub struct Message {
 pub enum Payload {
     Bytes(Vec<u8>),
     Mail(Mail),
-    Offer {
-        send: OpId,
-        bytes: usize,
-        shortcut: Option<Shortcut>,
-    },
+    Offer { send: OpId, bytes: usize, shortcut: Option<Shortcut> },
 }
 
 /// A way to take an offer in one copy.
@@ -131,21 +127,9 @@ pub struct Operation {
 
 impl Operation {
     pub fn new(buffer: Buffer, state: State, label: Label) -> Self {
-        let outcome = Outcome {
-            envelope: Envelope {
-                label,
-                bytes: buffer.size(),
-            },
-            delivery: Delivery::Done,
-        };
-        Self {
-            buffer,
-            state,
-            outcome,
-            moved: 0,
-            batch: BatchId::default(),
-            fetches: 0,
-        }
+        let outcome =
+            Outcome { envelope: Envelope { label, bytes: buffer.size() }, delivery: Delivery::Done };
+        Self { buffer, state, outcome, moved: 0, batch: BatchId::default(), fetches: 0 }
     }
 
     pub fn remaining(&self) -> usize {
@@ -173,10 +157,7 @@ pub struct Operations(slab::Slab<Operation>);
 
 impl Operations {
     pub fn insert(&mut self, operation: Operation) -> OpId {
-        OpId(
-            u32::try_from(self.0.insert(operation))
-                .expect("memory runs out long before the ids do"),
-        )
+        OpId(u32::try_from(self.0.insert(operation)).expect("memory runs out long before the ids do"))
     }
 
     pub fn remove(&mut self, id: OpId) -> Operation {
@@ -184,12 +165,10 @@ impl Operations {
     }
 
     pub fn messages_mut(&mut self) -> impl Iterator<Item = &mut Message> {
-        self.0
-            .iter_mut()
-            .filter_map(|(_, operation)| match &mut operation.state {
-                State::Matched(message) => Some(message),
-                _ => None,
-            })
+        self.0.iter_mut().filter_map(|(_, operation)| match &mut operation.state {
+            State::Matched(message) => Some(message),
+            _ => None,
+        })
     }
 }
 

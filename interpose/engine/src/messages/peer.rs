@@ -104,11 +104,7 @@ impl Peer {
     /// Returns whether any of the backlog went out.
     pub fn publish(&mut self) -> bool {
         let waiting = self.backlog.len();
-        while self
-            .backlog
-            .front()
-            .is_some_and(|(record, payload)| self.writer.push(*record, payload))
-        {
+        while self.backlog.front().is_some_and(|(record, payload)| self.writer.push(*record, payload)) {
             self.backlog.pop_front();
         }
         self.writer.publish();

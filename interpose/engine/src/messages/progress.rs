@@ -55,18 +55,14 @@ impl Engine {
 
     /// Returns whether any backlog went out.
     pub(super) fn publish(&mut self) -> bool {
-        self.peers
-            .iter_mut()
-            .fold(false, |moved, peer| peer.publish() | moved)
+        self.peers.iter_mut().fold(false, |moved, peer| peer.publish() | moved)
     }
 
     fn read_records(&mut self, peer: PeerId) -> bool {
         let mut reader = self.readers[peer.0].take().expect("reading does not nest");
         let (before, mut any_urgent) = (self.arrivals, false);
         for _ in 0..RECORDS_PER_TURN {
-            let Some((record, payload)) = reader
-                .pop()
-                .expect("another rank has overwritten shared memory")
+            let Some((record, payload)) = reader.pop().expect("another rank has overwritten shared memory")
             else {
                 break;
             };
@@ -83,53 +79,28 @@ impl Engine {
     }
 
     fn on_record(&mut self, peer: PeerId, record: Record, payload: &[u8]) {
-        let handle = || {
-            payload
-                .try_into()
-                .expect("the record carries an IPC handle")
-        };
+        let handle = || payload.try_into().expect("the record carries an IPC handle");
         match record {
             Record::Inline { label } => self.on_inline(peer, label, payload),
             Record::Mailed { label, mail } => self.on_message(peer, label, Payload::Mail(mail)),
-            Record::Offer {
-                label,
-                send,
-                bytes,
-                host_address,
-            } => {
+            Record::Offer { label, send, bytes, host_address } => {
                 self.on_message(
                     peer,
                     label,
-                    Payload::Offer {
-                        send,
-                        bytes,
-                        shortcut: host_address.map(Shortcut::HostAddress),
-                    },
+                    Payload::Offer { send, bytes, shortcut: host_address.map(Shortcut::HostAddress) },
                 );
             }
-            Record::Lent {
-                label,
-                send,
-                bytes,
-                loan,
-            } => {
+            Record::Lent { label, send, bytes, loan } => {
                 self.on_message(
                     peer,
                     label,
-                    Payload::Offer {
-                        send,
-                        bytes,
-                        shortcut: Some(Shortcut::Loan(loan)),
-                    },
+                    Payload::Offer { send, bytes, shortcut: Some(Shortcut::Loan(loan)) },
                 );
             }
             Record::Pulling { send, sequence } => self.on_pulling(peer, send, sequence),
-            Record::Clear {
-                to_device,
-                send,
-                receive,
-                bytes,
-            } => self.on_clear(peer, send, receive, bytes, to_device),
+            Record::Clear { to_device, send, receive, bytes } => {
+                self.on_clear(peer, send, receive, bytes, to_device)
+            }
             Record::InlinePiece { receive } => self.deliver(receive, payload),
             Record::MailedPiece { receive, mail } => {
                 self.collect(receive, peer, mail, self.arrivals);
@@ -190,10 +161,7 @@ impl Engine {
             && self.unanswered.is_empty()
             && self.streaming.is_empty()
             && self.fetches.is_empty()
-            && self
-                .peers
-                .iter()
-                .all(|peer| !peer.has_backlog() && !peer.inbox.holds_any())
+            && self.peers.iter().all(|peer| !peer.has_backlog() && !peer.inbox.holds_any())
     }
 
     /// Launches the open batch, and lets the peers see every record.

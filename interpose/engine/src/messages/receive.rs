@@ -22,9 +22,7 @@ pub struct Fetch {
 
 impl Engine {
     pub fn receive(&mut self, pattern: Pattern, buffer: Buffer) -> OpId {
-        let id = self
-            .operations
-            .insert(Operation::new(buffer, State::Posted, Label::default()));
+        let id = self.operations.insert(Operation::new(buffer, State::Posted, Label::default()));
         match self.matcher.take_message(&pattern) {
             Some((label, message)) => self.pair(id, label, message),
             None => self.matcher.keep_receive(pattern, id),
@@ -36,33 +34,21 @@ impl Engine {
     pub fn probe(&self, pattern: Pattern) -> Option<Envelope> {
         self.matcher
             .peek_message(&pattern)
-            .map(|(label, message)| Envelope {
-                label: *label,
-                bytes: message.payload.size(),
-            })
+            .map(|(label, message)| Envelope { label: *label, bytes: message.payload.size() })
     }
 
     /// Sets a message aside for [`Self::receive_claimed`].
     pub fn claim(&mut self, pattern: Pattern) -> Option<(OpId, Envelope)> {
         let (label, message) = self.matcher.take_message(&pattern)?;
-        let envelope = Envelope {
-            label,
-            bytes: message.payload.size(),
-        };
+        let envelope = Envelope { label, bytes: message.payload.size() };
         Some((
-            self.operations.insert(Operation::new(
-                Buffer::EMPTY,
-                State::Matched(message),
-                label,
-            )),
+            self.operations.insert(Operation::new(Buffer::EMPTY, State::Matched(message), label)),
             envelope,
         ))
     }
 
     pub fn receive_claimed(&mut self, id: OpId, buffer: Buffer) -> OpId {
-        let message = self
-            .take_message(id)
-            .expect("a claimed message is received once");
+        let message = self.take_message(id).expect("a claimed message is received once");
         self.operations[id].buffer = buffer;
         self.pair(id, self.operations[id].outcome.envelope.label, message);
         id
@@ -86,22 +72,14 @@ impl Engine {
             }
             None => self.matcher.keep_message(
                 label,
-                Message {
-                    peer,
-                    arrival: self.arrivals,
-                    payload: Payload::Bytes(bytes.to_vec()),
-                },
+                Message { peer, arrival: self.arrivals, payload: Payload::Bytes(bytes.to_vec()) },
             ),
         }
     }
 
     #[inline]
     pub(super) fn on_message(&mut self, peer: PeerId, label: Label, payload: Payload) {
-        let message = Message {
-            peer,
-            arrival: self.arrivals,
-            payload,
-        };
+        let message = Message { peer, arrival: self.arrivals, payload };
         match self.matcher.take_receive(&label) {
             Some(id) => self.pair(id, label, message),
             None => self.matcher.keep_message(label, message),
@@ -112,10 +90,7 @@ impl Engine {
     fn note_match(&mut self, id: OpId, label: Label, bytes: usize) {
         self.timeline.counters.matched += 1;
         let operation = &mut self.operations[id];
-        operation.outcome.envelope = Envelope {
-            label,
-            bytes: bytes.min(operation.buffer.size()),
-        };
+        operation.outcome.envelope = Envelope { label, bytes: bytes.min(operation.buffer.size()) };
         if bytes > operation.buffer.size() {
             operation.outcome.delivery = Delivery::Truncated;
         }
@@ -158,9 +133,7 @@ impl Engine {
     fn write(&mut self, id: OpId, offset: usize, bytes: &[u8]) {
         match &mut self.operations[id].buffer {
             _ if bytes.is_empty() => {}
-            Buffer::Host(buffer) => {
-                buffer.write()[offset..offset + bytes.len()].copy_from_slice(bytes)
-            }
+            Buffer::Host(buffer) => buffer.write()[offset..offset + bytes.len()].copy_from_slice(bytes),
             &mut Buffer::Device { memory, .. } => {
                 if !self.write_device(memory.context, bytes, (memory.address + offset).into()) {
                     self.operations[id].outcome.delivery = Delivery::Failed;
@@ -188,21 +161,13 @@ impl Engine {
     /// Starts only those whose data has arrived, so that a slow sender holds up no other.
     pub(super) fn start_arrived_mail_from(&mut self, peer: PeerId) {
         let seat = self.seat();
-        let arrived = seat
-            .memory
-            .arrival_flag(self.peers[peer.0].slot, seat.slot)
-            .load(Ordering::Relaxed);
+        let arrived = seat.memory.arrival_flag(self.peers[peer.0].slot, seat.slot).load(Ordering::Relaxed);
         for _ in 0..self.peer(peer).matched.len() {
-            let id = self
-                .peer(peer)
-                .matched
-                .pop_front()
-                .expect("the loop is as long as the queue");
+            let id = self.peer(peer).matched.pop_front().expect("the loop is as long as the queue");
             match self.operations[id].state {
-                State::Matched(Message {
-                    payload: Payload::Mail(mail),
-                    ..
-                }) if mail.reported && mail.sequence > arrived => {
+                State::Matched(Message { payload: Payload::Mail(mail), .. })
+                    if mail.reported && mail.sequence > arrived =>
+                {
                     self.peer(peer).matched.push_back(id);
                 }
                 _ => self.start(id),
@@ -212,13 +177,8 @@ impl Engine {
 
     #[inline]
     fn start(&mut self, id: OpId) {
-        let Message {
-            peer,
-            arrival,
-            payload,
-        } = self
-            .take_message(id)
-            .expect("only matched receives are started");
+        let Message { peer, arrival, payload } =
+            self.take_message(id).expect("only matched receives are started");
         match payload {
             Payload::Bytes(bytes) => self.deliver_inline(id, peer, &bytes),
             Payload::Mail(mail) => self.collect(id, peer, mail, arrival),
@@ -227,22 +187,12 @@ impl Engine {
                     Some(Shortcut::Loan(loan)) if self.borrow(id, peer, send, loan, arrival) => {
                         return;
                     }
-                    Some(Shortcut::HostAddress(address)) => {
-                        self.read_from_sender(id, peer, address.get())
-                    }
+                    Some(Shortcut::HostAddress(address)) => self.read_from_sender(id, peer, address.get()),
                     _ => {}
                 }
                 let to_device = self.kernel_address(id).is_some();
                 let bytes = self.operations[id].remaining();
-                self.peer(peer).post(
-                    Record::Clear {
-                        to_device,
-                        send,
-                        receive: id,
-                        bytes,
-                    },
-                    &[],
-                );
+                self.peer(peer).post(Record::Clear { to_device, send, receive: id, bytes }, &[]);
                 self.operations[id].advance(0);
             }
         }
@@ -264,48 +214,25 @@ impl Engine {
     pub(super) fn collect(&mut self, id: OpId, peer: PeerId, mail: Mail, arrival: u64) {
         let target = self.kernel_address(id);
         let (offset, len) = self.operations[id].advance(mail.extent.len);
-        let batch = self.pull_mail(
-            peer,
-            mail,
-            arrival,
-            target.map(|target| (target + offset, len)),
-        );
+        let batch = self.pull_mail(peer, mail, arrival, target.map(|target| (target + offset, len)));
         self.operations[id].batch = batch;
         if target.is_some() {
             self.peer(peer).inbox.hold(mail.extent, batch);
         } else {
             self.operations[id].fetches += 1;
-            self.fetches.push_back(Fetch {
-                receive: id,
-                peer,
-                extent: mail.extent,
-                offset,
-                len,
-                batch,
-            });
+            self.fetches.push_back(Fetch { receive: id, peer, extent: mail.extent, offset, len, batch });
         }
     }
 
     /// Returns whether any mail was copied.
     pub(super) fn finish_fetches(&mut self) -> bool {
         let pending = self.fetches.len();
-        while self
-            .fetches
-            .front()
-            .is_some_and(|fetch| self.timeline.has_finished(fetch.batch))
-        {
-            let Fetch {
-                receive,
-                peer,
-                extent,
-                offset,
-                len,
-                batch,
-            } = self.fetches.pop_front().expect("it was just seen");
+        while self.fetches.front().is_some_and(|fetch| self.timeline.has_finished(fetch.batch)) {
+            let Fetch { receive, peer, extent, offset, len, batch } =
+                self.fetches.pop_front().expect("it was just seen");
             let from = self.peer(peer).inbox.address() + extent.offset;
             let copied = if let Buffer::Host(buffer) = &mut self.operations[receive].buffer {
-                self.timeline
-                    .download(from, &mut buffer.write()[offset..offset + len])
+                self.timeline.download(from, &mut buffer.write()[offset..offset + len])
             } else {
                 let mut bytes = vec![0; len];
                 let copied = self.timeline.download(from, &mut bytes);

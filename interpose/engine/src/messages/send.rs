@@ -20,9 +20,7 @@ impl Engine {
         self.attended = true;
         let peer = self.peer_id(to);
         let from_host = matches!(buffer, Buffer::Host(_));
-        let id =
-            self.operations
-                .insert(Operation::new(buffer, State::Queued { synchronous }, label));
+        let id = self.operations.insert(Operation::new(buffer, State::Queued { synchronous }, label));
         if !(self.peer(peer).queued.is_empty() && self.announce(peer, id)) {
             self.peer(peer).queued.push_back(id);
         }
@@ -34,13 +32,7 @@ impl Engine {
     }
 
     pub(super) fn announce_queued(&mut self, peer: PeerId) {
-        while self
-            .peer(peer)
-            .queued
-            .front()
-            .copied()
-            .is_some_and(|id| self.announce(peer, id))
-        {
+        while self.peer(peer).queued.front().copied().is_some_and(|id| self.announce(peer, id)) {
             self.peer(peer).queued.pop_front();
         }
     }
@@ -55,8 +47,7 @@ impl Engine {
         let operation = &self.operations[id];
         let is_eager = matches!(operation.state, State::Queued { synchronous: false });
         let Envelope { label, bytes } = operation.outcome.envelope;
-        let mailable =
-            source.and_then(|source| Some((source, self.largest_mail(peer, Zone::Messages)?)));
+        let mailable = source.and_then(|source| Some((source, self.largest_mail(peer, Zone::Messages)?)));
 
         let loan = mailable
             .filter(|&(_, largest)| bytes >= LOAN_BYTES || bytes > largest)
@@ -87,38 +78,19 @@ impl Engine {
             Buffer::Host(buffer) => NonZeroUsize::new(buffer.address()),
             Buffer::Device { .. } => None,
         };
-        let offer = Record::Offer {
-            label,
-            send: id,
-            bytes,
-            host_address,
-        };
-        self.peer(peer).post(
-            loan.map_or(offer, |loan| Record::Lent {
-                label,
-                send: id,
-                bytes,
-                loan,
-            }),
-            &[],
-        );
+        let offer = Record::Offer { label, send: id, bytes, host_address };
+        self.peer(peer).post(loan.map_or(offer, |loan| Record::Lent { label, send: id, bytes, loan }), &[]);
     }
 
     /// Posts a record with as many of the send's next bytes as one holds.
     fn post_inline(&mut self, peer: PeerId, id: OpId, record: Record) {
         let (offset, len) = self.operations[id].advance(MAX_PAYLOAD);
         match &self.operations[id].buffer {
-            Buffer::Host(bytes) => {
-                self.peers[peer.0].post(record, &bytes.read()[offset..offset + len])
-            }
+            Buffer::Host(bytes) => self.peers[peer.0].post(record, &bytes.read()[offset..offset + len]),
             &Buffer::Device { memory, .. } => {
                 let mut bounce = std::mem::take(&mut self.bounce);
                 bounce.resize(len, 0);
-                if self.read_device(
-                    memory.context,
-                    (memory.address + offset).into(),
-                    &mut bounce,
-                ) {
+                if self.read_device(memory.context, (memory.address + offset).into(), &mut bounce) {
                     self.peer(peer).post(record, &bounce);
                 } else {
                     self.operations[id].outcome.delivery = Delivery::Failed;
@@ -173,12 +145,10 @@ impl Engine {
         if let Some(source) = self.kernel_address(id).filter(|_| worth_mailing)
             && let Some(largest) = self.largest_mail(peer, Zone::Pieces)
         {
-            let Some(mail) = self.mail(peer, id, source, Zone::Pieces, remaining.min(largest))
-            else {
+            let Some(mail) = self.mail(peer, id, source, Zone::Pieces, remaining.min(largest)) else {
                 return false;
             };
-            self.peer(peer)
-                .post(Record::MailedPiece { receive, mail }, &[]);
+            self.peer(peer).post(Record::MailedPiece { receive, mail }, &[]);
         } else if self.peer(peer).has_room(remaining.min(MAX_PAYLOAD)) {
             self.post_inline(peer, id, Record::InlinePiece { receive });
         } else {

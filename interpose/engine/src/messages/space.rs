@@ -19,10 +19,7 @@ pub fn footprint(len: usize) -> usize {
 
 impl Space {
     pub fn new(whole: Range<usize>) -> Self {
-        Self {
-            free: vec![whole.clone()],
-            whole,
-        }
+        Self { free: vec![whole.clone()], whole }
     }
 
     /// Four such messages fit, so that a sender can run ahead of its receiver.
@@ -36,10 +33,7 @@ impl Space {
 
     /// Takes the lowest fit, which keeps the part in use small enough for the GPU's cache.
     pub fn reserve(&mut self, len: usize) -> Option<Extent> {
-        let index = self
-            .free
-            .iter()
-            .position(|gap| gap.len() >= footprint(len))?;
+        let index = self.free.iter().position(|gap| gap.len() >= footprint(len))?;
         let offset = self.free[index].start;
         self.free[index].start += footprint(len);
         if self.free[index].is_empty() {
@@ -52,11 +46,7 @@ impl Space {
     pub fn release(&mut self, extent: Extent) {
         let mut freed = extent.offset..extent.offset + footprint(extent.len);
         let mut index = self.free.partition_point(|gap| gap.start < freed.start);
-        if self
-            .free
-            .get(index)
-            .is_some_and(|next| next.start == freed.end)
-        {
+        if self.free.get(index).is_some_and(|next| next.start == freed.end) {
             freed.end = self.free.remove(index).end;
         }
         if index > 0 && self.free[index - 1].end == freed.start {

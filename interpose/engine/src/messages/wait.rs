@@ -42,18 +42,13 @@ impl Engine {
             }
             waiting.issued += 1;
             waiting.last_batch = waiting.last_batch.max(operation.batch);
-            waiting.is_visible |= operation
-                .buffer
-                .device_memory()
-                .is_some_and(|memory| memory.managed);
+            waiting.is_visible |= operation.buffer.device_memory().is_some_and(|memory| memory.managed);
         }
         if waiting.last_batch <= self.timeline.finished() {
             return true;
         }
         let may_return_early = !waiting.is_visible
-            && *waiting
-                .returns_early
-                .get_or_insert_with(|| self.timeline.may_return_early());
+            && *waiting.returns_early.get_or_insert_with(|| self.timeline.may_return_early());
         if !may_return_early || !self.timeline.is_following() {
             return self.timeline.has_finished(waiting.last_batch);
         }
@@ -64,17 +59,9 @@ impl Engine {
 
     /// For a caller that waits for a peer's host. That host may be waiting for our batch.
     pub fn flush_when_impatient(&mut self) {
-        let patience = if self.timeline.batches_in_flight() > 1 {
-            PATIENCE_OF_BUSY_GPU
-        } else {
-            PATIENCE_OF_IDLE_GPU
-        };
-        if self
-            .timeline
-            .batch()
-            .opened()
-            .is_some_and(|opened| opened.elapsed() > patience)
-        {
+        let patience =
+            if self.timeline.batches_in_flight() > 1 { PATIENCE_OF_BUSY_GPU } else { PATIENCE_OF_IDLE_GPU };
+        if self.timeline.batch().opened().is_some_and(|opened| opened.elapsed() > patience) {
             self.flush();
         }
     }

@@ -22,17 +22,11 @@ pub struct Access {
 
 impl Access {
     pub fn read(address: DeviceAddress, len: usize) -> Self {
-        Self {
-            bytes: address.0..address.0 + len,
-            writes: false,
-        }
+        Self { bytes: address.0..address.0 + len, writes: false }
     }
 
     pub fn write(address: DeviceAddress, len: usize) -> Self {
-        Self {
-            writes: true,
-            ..Self::read(address, len)
-        }
+        Self { writes: true, ..Self::read(address, len) }
     }
 
     fn conflicts_with(&self, other: &Self) -> bool {
@@ -61,9 +55,7 @@ impl Stage {
     pub fn copy(&mut self, next: Move) {
         match self.moves.last_mut() {
             _ if next.bytes == 0 => {}
-            Some(last)
-                if last.from + last.bytes == next.from && last.to + last.bytes == next.to =>
-            {
+            Some(last) if last.from + last.bytes == next.from && last.to + last.bytes == next.to => {
                 last.bytes += next.bytes;
             }
             _ => self.moves.push(next),
@@ -115,17 +107,12 @@ impl Batch {
 
     /// The moves of one batch run in no order, so a new one must not depend on an earlier one.
     pub fn admits(&self, access: &Access) -> bool {
-        self.has_room()
-            && !self.accesses[..self.sealed]
-                .iter()
-                .any(|earlier| earlier.conflicts_with(access))
+        self.has_room() && !self.accesses[..self.sealed].iter().any(|earlier| earlier.conflicts_with(access))
     }
 
     #[inline]
     fn has_room(&self) -> bool {
-        let Self {
-            push, pull, finish, ..
-        } = self;
+        let Self { push, pull, finish, .. } = self;
         let flags = push.raises.len() + pull.awaits.len() + pull.raises.len() + finish.awaits.len();
         push.moves.len() + pull.moves.len() < MAX_MOVES
             && flags + FLAGS_PER_OPERATION <= MAX_FLAGS
@@ -150,10 +137,8 @@ impl Batch {
     ) -> Result<(), Fault> {
         plan.leaves_gpu = self.leaves_gpu;
         if manner.spins {
-            let blocks = plan.fill(
-                self.stages()
-                    .map(|stage| (&*stage.awaits, &*stage.moves, &*stage.raises)),
-            );
+            let blocks =
+                plan.fill(self.stages().map(|stage| (&*stage.awaits, &*stage.moves, &*stage.raises)));
             return device.launch(stream, plan, blocks.min(manner.max_blocks), true);
         }
         for stage in self.stages() {
@@ -199,18 +184,9 @@ mod tests {
 
     #[test]
     fn neighbouring_moves_become_one() {
-        let piece = |from, to, bytes| Move {
-            from: DeviceAddress(from),
-            to: DeviceAddress(to),
-            bytes,
-        };
+        let piece = |from, to, bytes| Move { from: DeviceAddress(from), to: DeviceAddress(to), bytes };
         let mut stage = Stage::default();
-        for next in [
-            piece(0, 100, 8),
-            piece(8, 108, 8),
-            piece(16, 200, 8),
-            piece(50, 50, 0),
-        ] {
+        for next in [piece(0, 100, 8), piece(8, 108, 8), piece(16, 200, 8), piece(50, 50, 0)] {
             stage.copy(next);
         }
         assert_eq!(stage.moves, [piece(0, 100, 16), piece(16, 200, 8)]);

@@ -56,11 +56,8 @@ impl Timeline {
 
     pub(super) fn owe_end_of(&mut self, stream: Stream) -> Result<(), Fault> {
         // No other thread could mark this one later.
-        let point = if stream == Stream::PER_THREAD {
-            Point::Marked(self.device.mark(stream)?)
-        } else {
-            Point::End
-        };
+        let point =
+            if stream == Stream::PER_THREAD { Point::Marked(self.device.mark(stream)?) } else { Point::End };
         self.owe(stream, point);
         Ok(())
     }
@@ -68,11 +65,7 @@ impl Timeline {
     fn owe(&mut self, stream: Stream, point: Point) {
         self.drop_debts(|debt| debt.stream == stream);
         self.debts.serial += 1;
-        self.debts.owed.push(Debt {
-            stream,
-            point,
-            serial: self.debts.serial,
-        });
+        self.debts.owed.push(Debt { stream, point, serial: self.debts.serial });
     }
 
     pub(super) fn replace_debts_with_batch(&mut self, lane: Stream, end: Event) {
@@ -92,10 +85,7 @@ impl Timeline {
         let debt = &mut self.debts.owed[index];
         match debt.point {
             Point::Marked(event) | Point::Batch(event) => Ok(event),
-            Point::End => self
-                .device
-                .mark(debt.stream)
-                .inspect(|&event| debt.point = Point::Marked(event)),
+            Point::End => self.device.mark(debt.stream).inspect(|&event| debt.point = Point::Marked(event)),
         }
     }
 
@@ -169,16 +159,10 @@ impl Timeline {
             return;
         }
         self.attempt(|timeline| {
-            timeline
-                .debts
-                .owed
-                .iter()
-                .try_for_each(|debt| match debt.point {
-                    Point::End => timeline.device.finish_stream(debt.stream),
-                    Point::Marked(event) | Point::Batch(event) => {
-                        timeline.device.finish_event(event)
-                    }
-                })
+            timeline.debts.owed.iter().try_for_each(|debt| match debt.point {
+                Point::End => timeline.device.finish_stream(debt.stream),
+                Point::Marked(event) | Point::Batch(event) => timeline.device.finish_event(event),
+            })
         });
         self.clear_debts();
     }

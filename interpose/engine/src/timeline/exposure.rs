@@ -19,8 +19,7 @@ const RECENT_WORDS: usize = 512;
 
 /// A test of the three high bytes of every word, in a form that the compiler vectorises.
 fn may_hold_usual_address(bytes: &[u8]) -> bool {
-    let [first, end] =
-        [USUAL_ADDRESSES.start, USUAL_ADDRESSES.end].map(|address| address.to_le_bytes()[5]);
+    let [first, end] = [USUAL_ADDRESSES.start, USUAL_ADDRESSES.end].map(|address| address.to_le_bytes()[5]);
     let from = |offset| bytes.get(offset..).unwrap_or_default();
     let high_bytes = from(5).iter().zip(from(6)).zip(from(7));
     high_bytes.fold(false, |any, ((&top, &zero), &other_zero)| {
@@ -96,11 +95,7 @@ impl Exposure {
     /// Memory that the program had before, and whose address it may have uploaded then.
     pub fn add_registered(&mut self, bytes: Range<usize>) {
         let watched = USUAL_ADDRESSES.contains(&bytes.start) || self.unusual.contains(&bytes.start);
-        let seen = self
-            .seen_pages
-            .range(bytes.start / PAGE..bytes.end.div_ceil(PAGE))
-            .next()
-            .is_some();
+        let seen = self.seen_pages.range(bytes.start / PAGE..bytes.end.div_ceil(PAGE)).next().is_some();
         self.add_pinned(bytes, seen || self.missed_some || !watched);
     }
 
@@ -111,31 +106,18 @@ impl Exposure {
     fn add_pinned(&mut self, bytes: Range<usize>, reached: bool) {
         self.remove(bytes.start);
         if !USUAL_ADDRESSES.contains(&bytes.start) {
-            let start = if self.unusual.is_empty() {
-                bytes.start
-            } else {
-                self.unusual.start.min(bytes.start)
-            };
+            let start =
+                if self.unusual.is_empty() { bytes.start } else { self.unusual.start.min(bytes.start) };
             self.unusual = start.saturating_sub(BIAS)..self.unusual.end.max(bytes.end + 1);
         }
-        self.pinned.insert(
-            bytes.start,
-            Pinned {
-                end: bytes.end,
-                reached,
-            },
-        );
+        self.pinned.insert(bytes.start, Pinned { end: bytes.end, reached });
         self.reached_pinned += usize::from(reached);
         self.recent.fill(0);
     }
 
     pub fn remove(&mut self, base: usize) {
         self.managed.remove(&base);
-        if self
-            .pinned
-            .remove(&base)
-            .is_some_and(|pinned| pinned.reached)
-        {
+        if self.pinned.remove(&base).is_some_and(|pinned| pinned.reached) {
             self.reached_pinned -= 1;
         }
     }
@@ -145,8 +127,7 @@ impl Exposure {
             Some(left) => {
                 self.budget = left;
                 for start in (0..bytes.len()).step_by(CHUNK) {
-                    let chunk =
-                        &bytes[start..bytes.len().min(start + CHUNK + size_of::<usize>() - 1)];
+                    let chunk = &bytes[start..bytes.len().min(start + CHUNK + size_of::<usize>() - 1)];
                     if !self.unusual.is_empty() || may_hold_usual_address(chunk) {
                         self.scan(device, chunk);
                     }
@@ -161,8 +142,8 @@ impl Exposure {
         for window in bytes.windows(size_of::<usize>()) {
             let word = usize::from_ne_bytes(window.try_into().expect("a window is a word"));
             if USUAL_ADDRESSES.contains(&word) || self.unusual.contains(&word) {
-                let recent = &mut self.recent[word.wrapping_mul(0x9e37_79b9_7f4a_7c15)
-                    >> (usize::BITS - RECENT_WORDS.ilog2())];
+                let recent = &mut self.recent
+                    [word.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - RECENT_WORDS.ilog2())];
                 if std::mem::replace(recent, word) != word {
                     self.judge(device, word);
                 }
@@ -176,11 +157,7 @@ impl Exposure {
         } else {
             self.missed_some = true;
         }
-        let near = self
-            .pinned
-            .range_mut(..=word + BIAS)
-            .rev()
-            .take_while(|(_, pinned)| word <= pinned.end);
+        let near = self.pinned.range_mut(..=word + BIAS).rev().take_while(|(_, pinned)| word <= pinned.end);
         for (_, pinned) in near.filter(|(_, pinned)| !pinned.reached) {
             if device.locate(word) != Location::Device {
                 pinned.reached = true;
@@ -197,9 +174,7 @@ impl Exposure {
         self.missed_some = true;
         self.reached_pageable |= device.reaches_pageable_memory();
         if self.reached_pinned != self.pinned.len() {
-            self.pinned
-                .values_mut()
-                .for_each(|pinned| pinned.reached = true);
+            self.pinned.values_mut().for_each(|pinned| pinned.reached = true);
             self.reached_pinned = self.pinned.len();
         }
     }

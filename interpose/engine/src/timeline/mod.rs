@@ -79,10 +79,7 @@ impl Timeline {
     /// Returns the GPU's id. Our kernel gives up spinning when the first word of the page is set.
     pub(crate) fn open(&mut self, context: Context, failure_page: Region) -> Option<u64> {
         let mut gpu = self.attempt(|timeline| timeline.device.open(context))?;
-        let flag = gpu
-            .has_kernel
-            .then(|| self.device.pin(failure_page))
-            .flatten();
+        let flag = gpu.has_kernel.then(|| self.device.pin(failure_page)).flatten();
         self.plan.job_failed = flag.unwrap_or_default();
         gpu.has_kernel = flag.is_some();
         self.gpu = Some(gpu);
@@ -140,9 +137,7 @@ impl Timeline {
     }
 
     fn copy(&mut self, call: impl FnOnce(&mut dyn Device) -> Result<(), Fault>) -> bool {
-        let copied = self
-            .attempt(|timeline| call(&mut *timeline.device))
-            .is_some();
+        let copied = self.attempt(|timeline| call(&mut *timeline.device)).is_some();
         if !copied {
             self.loss = self.fault;
         }
@@ -185,26 +180,15 @@ impl Timeline {
         let on_favourite = self.is_following()
             && self.favourite != Stream::PER_THREAD
             && self.streams.is_clear(self.favourite);
-        let lane = if on_favourite {
-            self.favourite
-        } else {
-            gpu.stream
-        };
+        let lane = if on_favourite { self.favourite } else { gpu.stream };
         let manner = if self.is_time_sliced() {
-            Manner {
-                spins: false,
-                max_blocks: 2 * gpu.multiprocessors,
-            }
+            Manner { spins: false, max_blocks: 2 * gpu.multiprocessors }
         } else {
             // Spinning blocks must all be resident, and leave half the GPU to the kernels they wait for.
-            Manner {
-                spins: true,
-                max_blocks: (gpu.multiprocessors / (2 * self.sharers)).max(1),
-            }
+            Manner { spins: true, max_blocks: (gpu.multiprocessors / (2 * self.sharers)).max(1) }
         };
         self.order_after_debts(lane)?;
-        self.batch
-            .enqueue(&mut *self.device, &mut self.plan, lane, manner)?;
+        self.batch.enqueue(&mut *self.device, &mut self.plan, lane, manner)?;
         let end = self.device.mark(lane)?;
         self.replace_debts_with_batch(lane, end);
         self.in_flight.push_back(end);
@@ -232,9 +216,7 @@ impl Timeline {
             return true;
         };
         let index = usize::try_from(index).expect("the batch is in flight");
-        if self.attempt(|timeline| timeline.device.has_passed(timeline.in_flight[index]))
-            == Some(true)
-        {
+        if self.attempt(|timeline| timeline.device.has_passed(timeline.in_flight[index])) == Some(true) {
             self.retire_batches(index + 1);
         }
         batch <= self.finished()

@@ -105,9 +105,7 @@ impl Timeline {
         if caller.context != Context::NONE {
             self.see_context(caller.context);
         }
-        if let Some(stream) =
-            stream.filter(|&stream| self.is_following() && !self.streams.knows(stream))
-        {
+        if let Some(stream) = stream.filter(|&stream| self.is_following() && !self.streams.knows(stream)) {
             // A handle that the driver does not know either will fail the program's call.
             let Some((context, blocking)) = self.device.describe(stream) else {
                 return false;
@@ -155,11 +153,7 @@ impl Timeline {
             return false;
         }
         if self.gpu.is_some() {
-            self.attempt(|timeline| {
-                timeline
-                    .mark_debts()
-                    .and_then(|()| timeline.order_after_debts(stream))
-            });
+            self.attempt(|timeline| timeline.mark_debts().and_then(|()| timeline.order_after_debts(stream)));
         }
         self.streams.submit(stream, reach);
         true
@@ -196,15 +190,9 @@ impl Timeline {
     }
 
     pub fn reach_of_waiting_for(&self, event: Event) -> Reach {
-        let is_harmless = self
-            .streams
-            .position_of(event)
-            .is_some_and(|position| !self.streams.reaches_host(position));
-        if is_harmless {
-            Reach::Device
-        } else {
-            Reach::Host
-        }
+        let is_harmless =
+            self.streams.position_of(event).is_some_and(|position| !self.streams.reaches_host(position));
+        if is_harmless { Reach::Device } else { Reach::Host }
     }
 
     pub(crate) fn begin_capture(&mut self, stream: Stream) {
@@ -214,12 +202,7 @@ impl Timeline {
     }
 
     pub fn end_capture(&mut self, stream: Stream) {
-        if let Some(index) = self
-            .habits
-            .captures
-            .iter()
-            .position(|&capturing| capturing == stream)
-        {
+        if let Some(index) = self.habits.captures.iter().position(|&capturing| capturing == stream) {
             self.habits.captures.swap_remove(index);
             self.streams.submit_everywhere();
         }
@@ -268,9 +251,7 @@ impl Timeline {
                     .iter()
                     .try_for_each(|&stream| timeline.device.finish_stream(stream))
             });
-            self.habits
-                .unfollowed_implied
-                .retain(|&stream| stream == Stream::PER_THREAD);
+            self.habits.unfollowed_implied.retain(|&stream| stream == Stream::PER_THREAD);
         }
         self.habits.maybe_implied = !self.habits.unfollowed_implied.is_empty();
     }
@@ -297,11 +278,7 @@ impl Timeline {
 
     /// Turns a sync into a debt if it can.
     pub(crate) fn skip(&mut self, caller: Caller, target: SyncTarget) -> bool {
-        let stream = if let SyncTarget::Stream(stream) = target {
-            Some(stream)
-        } else {
-            None
-        };
+        let stream = if let SyncTarget::Stream(stream) = target { Some(stream) } else { None };
         let is_followed = self.see(caller, stream);
         let verdict = self.try_to_skip(is_followed, target);
         match verdict {
@@ -324,12 +301,9 @@ impl Timeline {
         }
         match target {
             SyncTarget::Stream(stream) => self.skip_to(self.streams.end_of(stream), None),
-            SyncTarget::Event(event) => self.skip_to(
-                self.streams
-                    .position_of(event)
-                    .ok_or(Kept::UnknownPosition)?,
-                Some(event),
-            ),
+            SyncTarget::Event(event) => {
+                self.skip_to(self.streams.position_of(event).ok_or(Kept::UnknownPosition)?, Some(event))
+            }
             SyncTarget::Context if self.habits.orphaned_work => Err(Kept::UnknownPosition),
             SyncTarget::Context if self.streams.any_reaches_host() => Err(Kept::HostWorkPending),
             SyncTarget::Context => {
@@ -346,19 +320,14 @@ impl Timeline {
         if self.streams.reaches_host(position) {
             return Err(Kept::HostWorkPending);
         }
-        if (event.is_some() && self.streams.is_believed(position))
-            || self.streams.is_clear(position.stream)
-        {
+        if (event.is_some() && self.streams.is_believed(position)) || self.streams.is_clear(position.stream) {
             // It adds nothing to the debts that there are.
         } else if self.streams.is_end(position) {
             self.owe_or_keep(|timeline| timeline.owe_end_of(position.stream))?;
         } else if let (Some(event), Some(gpu), false) = (event, self.gpu, self.is_time_sliced()) {
             // The program may record its event again, so our own stream takes the position over.
             self.owe_or_keep(|timeline| {
-                timeline
-                    .device
-                    .wait_event(gpu.stream, event)
-                    .and_then(|()| timeline.owe_end_of(gpu.stream))
+                timeline.device.wait_event(gpu.stream, event).and_then(|()| timeline.owe_end_of(gpu.stream))
             })?;
         } else {
             return Err(Kept::UnknownPosition);
@@ -367,10 +336,7 @@ impl Timeline {
         Ok(())
     }
 
-    fn owe_or_keep(
-        &mut self,
-        calls: impl FnOnce(&mut Self) -> Result<(), Fault>,
-    ) -> Result<(), Kept> {
+    fn owe_or_keep(&mut self, calls: impl FnOnce(&mut Self) -> Result<(), Fault>) -> Result<(), Kept> {
         self.attempt(calls).ok_or(Kept::Fault)
     }
 
@@ -381,10 +347,7 @@ impl Timeline {
 
     pub(crate) fn before_real_sync(&mut self, target: SyncTarget) -> RealSync {
         self.flush();
-        RealSync {
-            target,
-            serial: self.debts.serial(),
-        }
+        RealSync { target, serial: self.debts.serial() }
     }
 
     /// The driver has said that the target is complete.
@@ -398,10 +361,9 @@ impl Timeline {
                 self.paid_through(Some(stream), sync.serial);
             }
             SyncTarget::Stream(_) => {}
-            SyncTarget::Event(event) => self
-                .streams
-                .position_of(event)
-                .map_or((), |position| self.pass(position, true)),
+            SyncTarget::Event(event) => {
+                self.streams.position_of(event).map_or((), |position| self.pass(position, true))
+            }
             SyncTarget::Context => {
                 self.favourite = self.streams.busy().unwrap_or(self.favourite);
                 self.streams.finish_all();

@@ -97,13 +97,7 @@ impl Streams {
 
     pub fn add(&mut self, stream: Stream, blocking: bool) {
         self.remove(stream);
-        self.states.insert(
-            stream,
-            State {
-                blocking,
-                ..State::default()
-            },
-        );
+        self.states.insert(stream, State { blocking, ..State::default() });
         if blocking && stream != Stream::LEGACY {
             self.blocking.push(stream);
         }
@@ -121,9 +115,7 @@ impl Streams {
     }
 
     pub fn state(&mut self, stream: Stream) -> &mut State {
-        self.states
-            .get_mut(&stream)
-            .expect("a stream is added before it is used")
+        self.states.get_mut(&stream).expect("a stream is added before it is used")
     }
 
     /// The streams whose earlier work comes before new work on `stream` without any event.
@@ -137,11 +129,8 @@ impl Streams {
     }
 
     pub fn submit(&mut self, stream: Stream, reach: Reach) {
-        let inherited = if self.joined(stream).any(State::reaches_host) {
-            Reach::Host
-        } else {
-            Reach::Device
-        };
+        let inherited =
+            if self.joined(stream).any(State::reaches_host) { Reach::Host } else { Reach::Device };
         self.clock += 1;
         let stamp = self.clock;
         self.state(stream).add(stamp, reach.max(inherited));
@@ -153,9 +142,7 @@ impl Streams {
     /// Something that we do not understand may have put work on any stream.
     pub fn submit_everywhere(&mut self) {
         self.clock += 1;
-        self.states
-            .values_mut()
-            .for_each(|state| state.add(self.clock, Reach::Anything));
+        self.states.values_mut().for_each(|state| state.add(self.clock, Reach::Anything));
         self.note_opaque_work();
     }
 
@@ -178,16 +165,8 @@ impl Streams {
     pub fn end_of(&self, stream: Stream) -> Position {
         let reaches_host =
             self.states[&stream].reaches_host() || self.joined(stream).any(State::reaches_host);
-        let stamp = if stream == Stream::LEGACY {
-            self.clock
-        } else {
-            self.states[&stream].last_work
-        };
-        Position {
-            stream,
-            stamp,
-            reaches_host,
-        }
+        let stamp = if stream == Stream::LEGACY { self.clock } else { self.states[&stream].last_work };
+        Position { stream, stamp, reaches_host }
     }
 
     pub fn record(&mut self, event: Event, stream: Stream) {
@@ -220,9 +199,9 @@ impl Streams {
 
     /// Whether our work on `stream` would wait only for work that the program believes over.
     pub fn is_clear(&self, stream: Stream) -> bool {
-        self.states.get(&stream).is_some_and(|state| {
-            state.is_believed_idle() && self.joined(stream).all(State::is_believed_idle)
-        })
+        self.states
+            .get(&stream)
+            .is_some_and(|state| state.is_believed_idle() && self.joined(stream).all(State::is_believed_idle))
     }
 
     /// The program believes that the stream has passed `position`, and is right if `really`.
@@ -238,9 +217,7 @@ impl Streams {
         };
         advance(state);
         if position.stream == Stream::LEGACY {
-            self.blocking
-                .iter()
-                .for_each(|stream| self.states.get_mut(stream).map_or((), advance));
+            self.blocking.iter().for_each(|stream| self.states.get_mut(stream).map_or((), advance));
         } else if state.blocking {
             // Legacy work before the position is over. That says nothing of other blocking streams.
             advance(self.state(Stream::LEGACY));
@@ -259,10 +236,7 @@ impl Streams {
 
     /// A stream with work that the program does not believe over.
     pub fn busy(&self) -> Option<Stream> {
-        self.states
-            .iter()
-            .find(|(_, state)| !state.is_believed_idle())
-            .map(|(&stream, _)| stream)
+        self.states.iter().find(|(_, state)| !state.is_believed_idle()).map(|(&stream, _)| stream)
     }
 
     /// A stream that may be waiting for the host.
@@ -270,11 +244,7 @@ impl Streams {
         if !self.maybe_opaque {
             return None;
         }
-        let found = self
-            .states
-            .iter()
-            .find(|(_, state)| state.is_opaque())
-            .map(|(&stream, _)| stream);
+        let found = self.states.iter().find(|(_, state)| state.is_opaque()).map(|(&stream, _)| stream);
         self.maybe_opaque = found.is_some();
         found
     }
@@ -317,15 +287,9 @@ mod tests {
     fn the_legacy_stream_covers_blocking_streams_only() {
         let mut streams = streams();
         streams.submit(FREE, Reach::Host);
-        assert!(
-            !streams.reaches_host(streams.end_of(Stream::LEGACY))
-                && streams.is_clear(Stream::LEGACY)
-        );
+        assert!(!streams.reaches_host(streams.end_of(Stream::LEGACY)) && streams.is_clear(Stream::LEGACY));
         streams.submit(BLOCKING, Reach::Host);
-        assert!(
-            streams.reaches_host(streams.end_of(Stream::LEGACY))
-                && !streams.is_clear(Stream::LEGACY)
-        );
+        assert!(streams.reaches_host(streams.end_of(Stream::LEGACY)) && !streams.is_clear(Stream::LEGACY));
         streams.pass(streams.end_of(Stream::LEGACY), true);
         assert!(streams.is_clear(BLOCKING) && !streams.is_clear(FREE));
     }

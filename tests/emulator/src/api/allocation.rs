@@ -59,9 +59,7 @@ pub extern "C" fn cuMemAllocPitch_v2(
     element_size: u32,
 ) -> Result {
     require(matches!(element_size, 4 | 8 | 16), Error::INVALID_VALUE)?;
-    let row = width
-        .checked_next_multiple_of(512)
-        .ok_or(Error::OUT_OF_MEMORY)?;
+    let row = width.checked_next_multiple_of(512).ok_or(Error::OUT_OF_MEMORY)?;
     pitch.set(row)?;
     allocate(&address, row.saturating_mul(height), Kind::Device)
 }
@@ -74,9 +72,7 @@ pub extern "C" fn cuMemAllocManaged(address: Out<usize>, size: usize, attachment
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuMemFree_v2(address: usize) -> Result {
-    free(address, |kind| {
-        matches!(kind, Kind::Device | Kind::Managed | pool::IN_USE)
-    })
+    free(address, |kind| matches!(kind, Kind::Device | Kind::Managed | pool::IN_USE))
 }
 
 #[unsafe(no_mangle)]
@@ -107,11 +103,7 @@ pub extern "C" fn cuIpcGetMemHandle(handle: Out<MemoryHandle>, address: usize) -
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuIpcOpenMemHandle_v2(
-    address: Out<usize>,
-    handle: MemoryHandle,
-    flags: u32,
-) -> Result {
+pub extern "C" fn cuIpcOpenMemHandle_v2(address: Out<usize>, handle: MemoryHandle, flags: u32) -> Result {
     let context = context::current()?;
     capture::forbid_unless_relaxed()?;
     require(flags <= 1 && !address.is_null(), Error::INVALID_VALUE)?;
@@ -120,11 +112,7 @@ pub extern "C" fn cuIpcOpenMemHandle_v2(
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuIpcOpenMemHandle(
-    address: Out<usize>,
-    handle: MemoryHandle,
-    flags: u32,
-) -> Result {
+pub extern "C" fn cuIpcOpenMemHandle(address: Out<usize>, handle: MemoryHandle, flags: u32) -> Result {
     cuIpcOpenMemHandle_v2(address, handle, flags)
 }
 

@@ -38,14 +38,7 @@ pub extern "C" fn cuStreamIsCapturing(stream: Handle, status: Out<u32>) -> Resul
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuStreamGetCaptureInfo(stream: Handle, status: Out<u32>, id: Out<u64>) -> Result {
-    cuStreamGetCaptureInfo_v2(
-        stream,
-        status,
-        id,
-        Out::declined(),
-        Out::declined(),
-        Out::declined(),
-    )
+    cuStreamGetCaptureInfo_v2(stream, status, id, Out::declined(), Out::declined(), Out::declined())
 }
 
 #[unsafe(no_mangle)]
@@ -62,11 +55,7 @@ pub extern "C" fn cuStreamGetCaptureInfo_v2(
         graph.set_if_wanted(capture.graph);
         nodes.set_if_wanted(frontier.as_ptr());
         count.set_if_wanted(frontier.len());
-        Ok(if capture.invalidated {
-            INVALIDATED
-        } else {
-            ACTIVE
-        })
+        Ok(if capture.invalidated { INVALIDATED } else { ACTIVE })
     });
     status.set(capturing?.unwrap_or(NOT_CAPTURING))
 }

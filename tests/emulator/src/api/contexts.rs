@@ -20,11 +20,7 @@ struct Primary {
     flags: u32,
 }
 
-static PRIMARY: Mutex<Primary> = Mutex::new(Primary {
-    handle: None,
-    retains: 0,
-    flags: 0,
-});
+static PRIMARY: Mutex<Primary> = Mutex::new(Primary { handle: None, retains: 0, flags: 0 });
 
 impl Primary {
     fn of(ordinal: i32) -> Result<MutexGuard<'static, Self>> {
@@ -33,8 +29,7 @@ impl Primary {
     }
 
     fn is_active(&self) -> bool {
-        self.handle
-            .is_some_and(|handle| context::find(handle).is_ok())
+        self.handle.is_some_and(|handle| context::find(handle).is_ok())
     }
 }
 
@@ -71,10 +66,7 @@ pub extern "C" fn cuDevicePrimaryCtxRetain(context: Out<Handle>, ordinal: i32) -
 #[unsafe(no_mangle)]
 pub extern "C" fn cuDevicePrimaryCtxRelease_v2(ordinal: i32) -> Result {
     let mut primary = Primary::of(ordinal)?;
-    primary.retains = primary
-        .retains
-        .checked_sub(1)
-        .ok_or(Error::INVALID_CONTEXT)?;
+    primary.retains = primary.retains.checked_sub(1).ok_or(Error::INVALID_CONTEXT)?;
     let unused = primary.handle.filter(|_| primary.retains == 0);
     unused.map_or(Ok(()), tear_down)
 }
@@ -101,11 +93,7 @@ pub extern "C" fn cuDevicePrimaryCtxReset(ordinal: i32) -> Result {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuDevicePrimaryCtxGetState(
-    ordinal: i32,
-    flags: Out<u32>,
-    active: Out<i32>,
-) -> Result {
+pub extern "C" fn cuDevicePrimaryCtxGetState(ordinal: i32, flags: Out<u32>, active: Out<i32>) -> Result {
     let primary = Primary::of(ordinal)?;
     flags.set(primary.flags)?;
     active.set(primary.is_active().into())

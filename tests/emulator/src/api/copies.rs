@@ -86,10 +86,7 @@ pub struct Copy3d {
 
 impl Copy3d {
     pub fn transfer(&self) -> Result<Transfer> {
-        let place = |side: &Side3d| {
-            side.memory
-                .place([side.x, side.y, side.z], side.pitch, side.height)
-        };
+        let place = |side: &Side3d| side.memory.place([side.x, side.y, side.z], side.pitch, side.height);
         Transfer::new(place(&self.to)?, place(&self.from)?, self.extent)
     }
 }
@@ -101,112 +98,47 @@ fn copy(to: Place, from: Place, size: usize, stream: Handle, style: Style) -> Re
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuMemcpy(to: usize, from: usize, size: usize) -> Result {
-    copy(
-        Place::anywhere(to),
-        Place::anywhere(from),
-        size,
-        DEFAULT,
-        Synchronous,
-    )
+    copy(Place::anywhere(to), Place::anywhere(from), size, DEFAULT, Synchronous)
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuMemcpyHtoD_v2(to: usize, from: usize, size: usize) -> Result {
-    copy(
-        Place::on_device(to),
-        Place::anywhere(from),
-        size,
-        DEFAULT,
-        Synchronous,
-    )
+    copy(Place::on_device(to), Place::anywhere(from), size, DEFAULT, Synchronous)
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuMemcpyDtoH_v2(to: usize, from: usize, size: usize) -> Result {
-    copy(
-        Place::anywhere(to),
-        Place::on_device(from),
-        size,
-        DEFAULT,
-        Synchronous,
-    )
+    copy(Place::anywhere(to), Place::on_device(from), size, DEFAULT, Synchronous)
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuMemcpyDtoD_v2(to: usize, from: usize, size: usize) -> Result {
-    copy(
-        Place::on_device(to),
-        Place::on_device(from),
-        size,
-        DEFAULT,
-        Synchronous,
-    )
+    copy(Place::on_device(to), Place::on_device(from), size, DEFAULT, Synchronous)
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuMemcpyAsync(to: usize, from: usize, size: usize, stream: Handle) -> Result {
-    copy(
-        Place::anywhere(to),
-        Place::anywhere(from),
-        size,
-        stream,
-        Asynchronous,
-    )
+    copy(Place::anywhere(to), Place::anywhere(from), size, stream, Asynchronous)
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuMemcpyHtoDAsync_v2(
-    to: usize,
-    from: usize,
-    size: usize,
-    stream: Handle,
-) -> Result {
-    copy(
-        Place::on_device(to),
-        Place::anywhere(from),
-        size,
-        stream,
-        Asynchronous,
-    )
+pub extern "C" fn cuMemcpyHtoDAsync_v2(to: usize, from: usize, size: usize, stream: Handle) -> Result {
+    copy(Place::on_device(to), Place::anywhere(from), size, stream, Asynchronous)
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuMemcpyDtoHAsync_v2(
-    to: usize,
-    from: usize,
-    size: usize,
-    stream: Handle,
-) -> Result {
-    copy(
-        Place::anywhere(to),
-        Place::on_device(from),
-        size,
-        stream,
-        Asynchronous,
-    )
+pub extern "C" fn cuMemcpyDtoHAsync_v2(to: usize, from: usize, size: usize, stream: Handle) -> Result {
+    copy(Place::anywhere(to), Place::on_device(from), size, stream, Asynchronous)
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuMemcpyDtoDAsync_v2(
-    to: usize,
-    from: usize,
-    size: usize,
-    stream: Handle,
-) -> Result {
-    copy(
-        Place::on_device(to),
-        Place::on_device(from),
-        size,
-        stream,
-        Asynchronous,
-    )
+pub extern "C" fn cuMemcpyDtoDAsync_v2(to: usize, from: usize, size: usize, stream: Handle) -> Result {
+    copy(Place::on_device(to), Place::on_device(from), size, stream, Asynchronous)
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuMemcpy2D_v2(copy: In<Copy2d>) -> Result {
-    copy.get()?
-        .transfer()?
-        .start(&Stream::find(DEFAULT)?, Synchronous)
+    copy.get()?.transfer()?.start(&Stream::find(DEFAULT)?, Synchronous)
 }
 
 #[unsafe(no_mangle)]
@@ -216,21 +148,15 @@ pub extern "C" fn cuMemcpy2DUnaligned_v2(copy: In<Copy2d>) -> Result {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuMemcpy2DAsync_v2(copy: In<Copy2d>, stream: Handle) -> Result {
-    copy.get()?
-        .transfer()?
-        .start(&Stream::find(stream)?, Asynchronous)
+    copy.get()?.transfer()?.start(&Stream::find(stream)?, Asynchronous)
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuMemcpy3D_v2(copy: In<Copy3d>) -> Result {
-    copy.get()?
-        .transfer()?
-        .start(&Stream::find(DEFAULT)?, Synchronous)
+    copy.get()?.transfer()?.start(&Stream::find(DEFAULT)?, Synchronous)
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuMemcpy3DAsync_v2(copy: In<Copy3d>, stream: Handle) -> Result {
-    copy.get()?
-        .transfer()?
-        .start(&Stream::find(stream)?, Asynchronous)
+    copy.get()?.transfer()?.start(&Stream::find(stream)?, Asynchronous)
 }

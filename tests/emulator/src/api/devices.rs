@@ -97,21 +97,21 @@ pub extern "C" fn cuDeviceGetAttribute(value: Out<u32>, attribute: u32, ordinal:
         axis @ 2..=4 => device::MAX_BLOCK_SIZE[axis - 2],
         axis @ 5..=7 => device::MAX_GRID_SIZE[axis - 5],
         8 | 81 | 97 => device::SHARED_MEMORY_PER_BLOCK, // MAX_SHARED_MEMORY_PER_*
-        9 | 12 | 82 => 64 << 10, // TOTAL_CONSTANT_MEMORY, MAX_REGISTERS_PER_*
-        10 => 32,                // WARP_SIZE
-        11 => i32::MAX as u32,   // MAX_PITCH
-        13 => 1_000_000,         // CLOCK_RATE, in kHz
+        9 | 12 | 82 => 64 << 10,                        // TOTAL_CONSTANT_MEMORY, MAX_REGISTERS_PER_*
+        10 => 32,                                       // WARP_SIZE
+        11 => i32::MAX as u32,                          // MAX_PITCH
+        13 => 1_000_000,                                // CLOCK_RATE, in kHz
         16 => device::MULTIPROCESSORS,
         75 => 8, // COMPUTE_CAPABILITY_MAJOR
         88 => settings.pageable_access.into(),
         106 => device::MAX_BLOCKS_PER_MULTIPROCESSOR,
         133 => settings.mps.into(),
-        15 | 31 | 40 => 1, // GPU_OVERLAP, CONCURRENT_KERNELS, ASYNC_ENGINE_COUNT
+        15 | 31 | 40 => 1,      // GPU_OVERLAP, CONCURRENT_KERNELS, ASYNC_ENGINE_COUNT
         19 | 41 | 91 | 99 => 1, // mapping and registering host memory, UNIFIED_ADDRESSING
-        78 => 1,           // STREAM_PRIORITIES_SUPPORTED
-        83 | 89 => 1,      // MANAGED_MEMORY, CONCURRENT_MANAGED_ACCESS
-        102 | 115 | 141 => 1, // virtual memory management, MEMORY_POOLS_SUPPORTED
-        122 | 123 => 1,    // CAN_USE_64_BIT_STREAM_MEM_OPS, CAN_USE_STREAM_WAIT_VALUE_NOR
+        78 => 1,                // STREAM_PRIORITIES_SUPPORTED
+        83 | 89 => 1,           // MANAGED_MEMORY, CONCURRENT_MANAGED_ACCESS
+        102 | 115 | 141 => 1,   // virtual memory management, MEMORY_POOLS_SUPPORTED
+        122 | 123 => 1,         // CAN_USE_64_BIT_STREAM_MEM_OPS, CAN_USE_STREAM_WAIT_VALUE_NOR
         0 | 148.. => return Err(Error::INVALID_VALUE),
         _ => 0,
     })

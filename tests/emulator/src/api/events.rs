@@ -50,9 +50,7 @@ impl Event {
     fn time(&self) -> Result<Instant> {
         self.context.fault.check()?;
         match &self.record {
-            Record::Submitted(_, time) if self.is_timed => {
-                time.get().copied().ok_or(Error::NOT_READY)
-            }
+            Record::Submitted(_, time) if self.is_timed => time.get().copied().ok_or(Error::NOT_READY),
             _ => Err(Error::INVALID_HANDLE),
         }
     }
@@ -64,11 +62,7 @@ pub extern "C" fn cuEventCreate(event: Out<Handle>, flags: u32) -> Result {
     let is_timed = flags & DISABLE_TIMING == 0;
     let is_possible = flags < 8 && !(is_timed && flags & INTERPROCESS != 0);
     require(is_possible && !event.is_null(), Error::INVALID_VALUE)?;
-    event.set(EVENTS.insert(Event {
-        context,
-        is_timed,
-        record: Record::None,
-    }))
+    event.set(EVENTS.insert(Event { context, is_timed, record: Record::None }))
 }
 
 #[unsafe(no_mangle)]
@@ -80,10 +74,7 @@ pub extern "C" fn cuEventDestroy_v2(event: Handle) -> Result {
 pub extern "C" fn cuEventRecordWithFlags(event: Handle, stream: Handle, flags: u32) -> Result {
     let stream = Stream::find(stream)?;
     require(flags == 0, Error::NOT_SUPPORTED)?;
-    require(
-        EVENTS.get(event)?.context.id == stream.context.id,
-        Error::INVALID_HANDLE,
-    )?;
+    require(EVENTS.get(event)?.context.id == stream.context.id, Error::INVALID_HANDLE)?;
     let record = if capture::is_active(&stream)? {
         Record::Captured(capture::point(&stream)?)
     } else {
@@ -135,11 +126,7 @@ pub extern "C" fn cuEventSynchronize(event: Handle) -> Result {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuEventElapsedTime_v2(
-    milliseconds: Out<f32>,
-    start: Handle,
-    end: Handle,
-) -> Result {
+pub extern "C" fn cuEventElapsedTime_v2(milliseconds: Out<f32>, start: Handle, end: Handle) -> Result {
     let (start, end) = (EVENTS.get(start)?.time()?, EVENTS.get(end)?.time()?);
     // One of the two differences saturates at zero.
     milliseconds.set(((end - start).as_secs_f32() - (start - end).as_secs_f32()) * 1e3)

@@ -100,12 +100,7 @@ pub extern "C" fn cuGraphAddKernelNode_v2(
     count: usize,
     kernel: In<KernelNode>,
 ) -> Result {
-    add(
-        &node,
-        graph,
-        after.slice(count)?,
-        kernel.get()?.operation()?,
-    )
+    add(&node, graph, after.slice(count)?, kernel.get()?.operation()?)
 }
 
 #[unsafe(no_mangle)]
@@ -142,18 +137,9 @@ pub extern "C" fn cuGraphAddMemsetNode(
     _context: Handle,
 ) -> Result {
     let memset = memset.get()?;
-    require(
-        matches!(memset.element_size, 1 | 2 | 4),
-        Error::INVALID_VALUE,
-    )?;
+    require(matches!(memset.element_size, 1 | 2 | 4), Error::INVALID_VALUE)?;
     let element = &memset.value.to_le_bytes()[..memset.element_size as usize];
-    let fill = Fill::new(
-        memset.address,
-        memset.pitch,
-        element,
-        memset.width,
-        memset.height,
-    )?;
+    let fill = Fill::new(memset.address, memset.pitch, element, memset.width, memset.height)?;
     add(&node, graph, after.slice(count)?, Operation::Fill(fill))
 }
 
@@ -167,12 +153,7 @@ pub extern "C" fn cuGraphAddHostNode(
 ) -> Result {
     let host = host.get()?;
     let function = host.function.ok_or(Error::INVALID_VALUE)?;
-    add(
-        &node,
-        graph,
-        after.slice(count)?,
-        Operation::HostFunction(function, host.data),
-    )
+    add(&node, graph, after.slice(count)?, Operation::HostFunction(function, host.data))
 }
 
 #[unsafe(no_mangle)]
@@ -183,12 +164,7 @@ pub extern "C" fn cuGraphAddChildGraphNode(
     count: usize,
     child: Handle,
 ) -> Result {
-    add(
-        &node,
-        graph,
-        after.slice(count)?,
-        Operation::Graph(GRAPHS.get(child)?),
-    )
+    add(&node, graph, after.slice(count)?, Operation::Graph(GRAPHS.get(child)?))
 }
 
 #[unsafe(no_mangle)]
@@ -236,12 +212,7 @@ pub extern "C" fn cuGraphAddDependencies_v2(
 }
 
 /// Reports how many nodes there are or, given an array, as many of them as fit.
-fn list_nodes(
-    graph: Handle,
-    indices: Vec<usize>,
-    nodes: &Out<Handle>,
-    count: &Out<usize>,
-) -> Result {
+fn list_nodes(graph: Handle, indices: Vec<usize>, nodes: &Out<Handle>, count: &Out<usize>) -> Result {
     if nodes.is_null() {
         return count.set(indices.len());
     }
@@ -258,11 +229,7 @@ pub extern "C" fn cuGraphGetNodes(graph: Handle, nodes: Out<Handle>, count: Out<
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuGraphGetRootNodes(
-    graph: Handle,
-    nodes: Out<Handle>,
-    count: Out<usize>,
-) -> Result {
+pub extern "C" fn cuGraphGetRootNodes(graph: Handle, nodes: Out<Handle>, count: Out<usize>) -> Result {
     list_nodes(graph, GRAPHS.get(graph)?.roots(), &nodes, &count)
 }
 

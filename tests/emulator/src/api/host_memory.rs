@@ -34,10 +34,7 @@ pub extern "C" fn cuMemFreeHost(address: usize) -> Result {
 pub extern "C" fn cuMemHostRegister_v2(address: usize, size: usize, flags: u32) -> Result {
     let context = context::current()?;
     capture::forbid_unless_relaxed()?;
-    require(
-        address != 0 && size != 0 && flags < 16,
-        Error::INVALID_VALUE,
-    )?;
+    require(address != 0 && size != 0 && flags < 16, Error::INVALID_VALUE)?;
     let range = address..address.checked_add(size).ok_or(Error::INVALID_VALUE)?;
     let mut regions = regions::lock();
     match regions.last_overlapping(&range).map(|region| region.kind) {
@@ -45,11 +42,7 @@ pub extern "C" fn cuMemHostRegister_v2(address: usize, size: usize, flags: u32) 
         Some(_) => return Err(Error::INVALID_VALUE),
         None => {}
     }
-    regions.insert(Region::borrowed(
-        range,
-        Kind::Registered { flags },
-        context.handle,
-    ));
+    regions.insert(Region::borrowed(range, Kind::Registered { flags }, context.handle));
     Ok(())
 }
 
@@ -57,10 +50,7 @@ pub extern "C" fn cuMemHostRegister_v2(address: usize, size: usize, flags: u32) 
 pub extern "C" fn cuMemHostUnregister(address: usize) -> Result {
     let is_registered = |kind| matches!(kind, Kind::Registered { .. });
     let kind = regions::kind_of_range(address, 1)?;
-    require(
-        kind.is_some_and(is_registered),
-        Error::HOST_MEMORY_NOT_REGISTERED,
-    )?;
+    require(kind.is_some_and(is_registered), Error::HOST_MEMORY_NOT_REGISTERED)?;
     free(address, is_registered)
 }
 

@@ -26,20 +26,12 @@ struct Instance {
 
 /// The flags concern allocation nodes, priorities and launches by kernels, none of which matter here.
 #[unsafe(no_mangle)]
-pub extern "C" fn cuGraphInstantiateWithFlags(
-    instance: Out<Handle>,
-    source: Handle,
-    _flags: u64,
-) -> Result {
+pub extern "C" fn cuGraphInstantiateWithFlags(instance: Out<Handle>, source: Handle, _flags: u64) -> Result {
     context::current()?;
     require(!instance.is_null(), Error::INVALID_VALUE)?;
     let graph = GRAPHS.get(source)?;
     graph.order(|_| 0)?;
-    instance.set(INSTANCES.insert(Instance {
-        source,
-        graph,
-        last_launch: None,
-    }))
+    instance.set(INSTANCES.insert(Instance { source, graph, last_launch: None }))
 }
 
 #[unsafe(no_mangle)]
@@ -68,10 +60,7 @@ pub extern "C" fn cuGraphExecKernelNodeSetParams_v2(
     INSTANCES.with(instance, |instance| {
         let index = instance.graph.indices(instance.source, &[node])?[0];
         let node = &mut Arc::make_mut(&mut instance.graph).nodes[index];
-        require(
-            matches!(*node.operation, Operation::Kernel(_)),
-            Error::INVALID_VALUE,
-        )?;
+        require(matches!(*node.operation, Operation::Kernel(_)), Error::INVALID_VALUE)?;
         node.operation = Arc::new(operation);
         Ok(())
     })
@@ -87,9 +76,7 @@ pub extern "C" fn cuGraphUpload(instance: Handle, stream: Handle) -> Result {
 #[unsafe(no_mangle)]
 pub extern "C" fn cuGraphLaunch(handle: Handle, stream: Handle) -> Result {
     let stream = Stream::find(stream)?;
-    let Instance {
-        graph, last_launch, ..
-    } = INSTANCES.get(handle)?;
+    let Instance { graph, last_launch, .. } = INSTANCES.get(handle)?;
     capture::forbid_on(&stream)?;
     let launch = stream.submit(last_launch.into_iter().collect(), Operation::Graph(graph));
     INSTANCES.with(handle, |instance| {

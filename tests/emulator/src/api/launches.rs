@@ -17,11 +17,7 @@ pub struct LaunchConfig {
     stream: Handle,
 }
 
-pub fn kernel_operation(
-    function: Handle,
-    shape: Shape,
-    arguments: &Arguments,
-) -> Result<Operation> {
+pub fn kernel_operation(function: Handle, shape: Shape, arguments: &Arguments) -> Result<Operation> {
     let function = FUNCTIONS.get(function)?;
     Launch::new(function.image, function.index, shape, arguments).map(Operation::Kernel)
 }
@@ -47,11 +43,7 @@ pub extern "C" fn cuLaunchKernel(
     each: In<In<u8>>,
     extra: In<In<u8>>,
 ) -> Result {
-    let shape = Shape {
-        grid: [grid_x, grid_y, grid_z],
-        block: [block_x, block_y, block_z],
-        shared_bytes,
-    };
+    let shape = Shape { grid: [grid_x, grid_y, grid_z], block: [block_x, block_y, block_z], shared_bytes };
     launch(function, shape, stream, &Arguments { each, extra })
 }
 
@@ -64,10 +56,5 @@ pub extern "C" fn cuLaunchKernelEx(
     extra: In<In<u8>>,
 ) -> Result {
     let config = config.get()?;
-    launch(
-        function,
-        config.shape,
-        config.stream,
-        &Arguments { each, extra },
-    )
+    launch(function, config.shape, config.stream, &Arguments { each, extra })
 }

@@ -3,9 +3,9 @@
 use std::ffi::c_char;
 
 use super::{
-    allocation::*, captures::*, contexts::*, copies::*, devices::*, events::*, graphs::*,
-    host_memory::*, instances::*, launches::*, memory_operations::*, memsets::*, modules::*,
-    per_thread, pointers::*, streams::*, virtual_memory::*,
+    allocation::*, captures::*, contexts::*, copies::*, devices::*, events::*, graphs::*, host_memory::*,
+    instances::*, launches::*, memory_operations::*, memsets::*, modules::*, per_thread, pointers::*,
+    streams::*, virtual_memory::*,
 };
 use crate::{
     device::DRIVER_VERSION,
@@ -43,10 +43,7 @@ pub extern "C" fn cuGetProcAddress_v2(
     outcome: Out<u32>,
 ) -> Result {
     let name = name.text()?.to_bytes();
-    require(
-        version <= DRIVER_VERSION && flags <= PER_THREAD_DEFAULT_STREAM,
-        Error::INVALID_VALUE,
-    )?;
+    require(version <= DRIVER_VERSION && flags <= PER_THREAD_DEFAULT_STREAM, Error::INVALID_VALUE)?;
     let versions = || EXPORTS.iter().filter(|export| export.is_version_of(name));
     let available = versions().filter(|export| export.since <= version);
     let Some(export) = available.max_by_key(|export| export.since) else {
@@ -54,8 +51,7 @@ pub extern "C" fn cuGetProcAddress_v2(
         return address.set(0);
     };
     outcome.set_if_wanted(FOUND);
-    let variant =
-        per_thread::variant_of(export.symbol).filter(|_| flags == PER_THREAD_DEFAULT_STREAM);
+    let variant = per_thread::variant_of(export.symbol).filter(|_| flags == PER_THREAD_DEFAULT_STREAM);
     address.set(variant.unwrap_or(export.address as usize))
 }
 

@@ -25,12 +25,7 @@ pub fn batch(entries: &In<BatchEntry>, count: u32, flags: u32) -> Result<Operati
     require(count < BATCH_LIMIT && flags == 0, Error::INVALID_VALUE)?;
     let mut batch = Vec::new();
     for entry in entries.slice(count as usize)? {
-        let BatchEntry {
-            address,
-            value,
-            flags,
-            ..
-        } = *entry;
+        let BatchEntry { address, value, flags, .. } = *entry;
         batch.push(match entry.operation {
             1 => FlagOperation::wait(address, Width::Bits32, value, flags)?,
             2 => FlagOperation::write(address, Width::Bits32, value, flags)?,
@@ -59,53 +54,21 @@ pub extern "C" fn cuStreamBatchMemOp_v2(
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuStreamWaitValue32_v2(
-    stream: Handle,
-    address: usize,
-    value: u32,
-    flags: u32,
-) -> Result {
-    enqueue_one(
-        stream,
-        FlagOperation::wait(address, Width::Bits32, value.into(), flags),
-    )
+pub extern "C" fn cuStreamWaitValue32_v2(stream: Handle, address: usize, value: u32, flags: u32) -> Result {
+    enqueue_one(stream, FlagOperation::wait(address, Width::Bits32, value.into(), flags))
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuStreamWaitValue64_v2(
-    stream: Handle,
-    address: usize,
-    value: u64,
-    flags: u32,
-) -> Result {
-    enqueue_one(
-        stream,
-        FlagOperation::wait(address, Width::Bits64, value, flags),
-    )
+pub extern "C" fn cuStreamWaitValue64_v2(stream: Handle, address: usize, value: u64, flags: u32) -> Result {
+    enqueue_one(stream, FlagOperation::wait(address, Width::Bits64, value, flags))
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuStreamWriteValue32_v2(
-    stream: Handle,
-    address: usize,
-    value: u32,
-    flags: u32,
-) -> Result {
-    enqueue_one(
-        stream,
-        FlagOperation::write(address, Width::Bits32, value.into(), flags),
-    )
+pub extern "C" fn cuStreamWriteValue32_v2(stream: Handle, address: usize, value: u32, flags: u32) -> Result {
+    enqueue_one(stream, FlagOperation::write(address, Width::Bits32, value.into(), flags))
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuStreamWriteValue64_v2(
-    stream: Handle,
-    address: usize,
-    value: u64,
-    flags: u32,
-) -> Result {
-    enqueue_one(
-        stream,
-        FlagOperation::write(address, Width::Bits64, value, flags),
-    )
+pub extern "C" fn cuStreamWriteValue64_v2(stream: Handle, address: usize, value: u64, flags: u32) -> Result {
+    enqueue_one(stream, FlagOperation::write(address, Width::Bits64, value, flags))
 }

@@ -23,12 +23,7 @@ pub extern "C" fn cuMemsetD8_v2(address: usize, value: u8, count: usize) -> Resu
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuMemsetD8Async(
-    address: usize,
-    value: u8,
-    count: usize,
-    stream: Handle,
-) -> Result {
+pub extern "C" fn cuMemsetD8Async(address: usize, value: u8, count: usize, stream: Handle) -> Result {
     cuMemsetD2D8Async(address, 0, value, count, 1, stream)
 }
 
@@ -61,12 +56,7 @@ pub extern "C" fn cuMemsetD16_v2(address: usize, value: u16, count: usize) -> Re
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuMemsetD16Async(
-    address: usize,
-    value: u16,
-    count: usize,
-    stream: Handle,
-) -> Result {
+pub extern "C" fn cuMemsetD16Async(address: usize, value: u16, count: usize, stream: Handle) -> Result {
     cuMemsetD2D16Async(address, 0, value, count, 1, stream)
 }
 
@@ -90,10 +80,7 @@ pub extern "C" fn cuMemsetD2D16Async(
     rows: usize,
     stream: Handle,
 ) -> Result {
-    set_async(
-        Fill::new(address, pitch, &value.to_ne_bytes(), count, rows),
-        stream,
-    )
+    set_async(Fill::new(address, pitch, &value.to_ne_bytes(), count, rows), stream)
 }
 
 #[unsafe(no_mangle)]
@@ -102,12 +89,7 @@ pub extern "C" fn cuMemsetD32_v2(address: usize, value: u32, count: usize) -> Re
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuMemsetD32Async(
-    address: usize,
-    value: u32,
-    count: usize,
-    stream: Handle,
-) -> Result {
+pub extern "C" fn cuMemsetD32Async(address: usize, value: u32, count: usize, stream: Handle) -> Result {
     cuMemsetD2D32Async(address, 0, value, count, 1, stream)
 }
 
@@ -131,8 +113,5 @@ pub extern "C" fn cuMemsetD2D32Async(
     rows: usize,
     stream: Handle,
 ) -> Result {
-    set_async(
-        Fill::new(address, pitch, &value.to_ne_bytes(), count, rows),
-        stream,
-    )
+    set_async(Fill::new(address, pitch, &value.to_ne_bytes(), count, rows), stream)
 }

@@ -64,19 +64,9 @@ fn install(module: &Out<Handle>, context: Arc<Context>, image: Image) -> Result 
     context::wait_for_device();
     context.fault.check()?;
     let image = Arc::new(image);
-    let function = |index| Function {
-        context_id: context.id,
-        image: Arc::clone(&image),
-        index,
-    };
-    let functions = (0..image.kernels.len())
-        .map(|index| FUNCTIONS.insert(function(index)))
-        .collect();
-    module.set(MODULES.insert(Arc::new(Module {
-        context,
-        image,
-        functions,
-    })))
+    let function = |index| Function { context_id: context.id, image: Arc::clone(&image), index };
+    let functions = (0..image.kernels.len()).map(|index| FUNCTIONS.insert(function(index))).collect();
+    module.set(MODULES.insert(Arc::new(Module { context, image, functions })))
 }
 
 /// The names that follow `.entry` in PTX.
@@ -94,10 +84,7 @@ pub extern "C" fn cuModuleLoad(module: Out<Handle>, path: In<c_char>) -> Result 
     let context = context::current()?;
     let path = Path::new(OsStr::from_bytes(path.text()?.to_bytes())).with_extension("so");
     let bytes = fs::read(&path).map_err(|error| {
-        eprintln!(
-            "cuda emulator: cannot read {}, which compile-kernels makes: {error}",
-            path.display()
-        );
+        eprintln!("cuda emulator: cannot read {}, which compile-kernels makes: {error}", path.display());
         Error::FILE_NOT_FOUND
     })?;
     install(&module, context, Image::load(&bytes)?)
@@ -110,9 +97,7 @@ pub extern "C" fn cuModuleLoadData(module: Out<Handle>, ptx: In<c_char>) -> Resu
     let ptx = ptx.text()?.to_string_lossy();
     let entries = entry_names(&ptx);
     let mut image = Image::load(ONSTREAM_KERNELS)?;
-    image
-        .kernels
-        .retain(|kernel| entries.contains(&&*kernel.name.to_string_lossy()));
+    image.kernels.retain(|kernel| entries.contains(&&*kernel.name.to_string_lossy()));
     if entries.is_empty() || image.kernels.len() < entries.len() {
         eprintln!("cuda emulator: only Onstream's kernels load from memory; use cuModuleLoad");
         return Err(Error::NO_BINARY_FOR_GPU);
@@ -139,17 +124,9 @@ pub extern "C" fn cuModuleUnload(module: Handle) -> Result {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuModuleGetFunction(
-    function: Out<Handle>,
-    module: Handle,
-    name: In<c_char>,
-) -> Result {
+pub extern "C" fn cuModuleGetFunction(function: Out<Handle>, module: Handle, name: In<c_char>) -> Result {
     let (module, name) = (MODULES.get(module)?, name.text()?);
-    let index = module
-        .image
-        .kernels
-        .iter()
-        .position(|kernel| *kernel.name == *name);
+    let index = module.image.kernels.iter().position(|kernel| *kernel.name == *name);
     function.set(module.functions[index.ok_or(Error::NOT_FOUND)?])
 }
 
@@ -161,22 +138,12 @@ pub extern "C" fn cuModuleGetGlobal_v2(
     name: In<c_char>,
 ) -> Result {
     let (module, name) = (MODULES.get(module)?, name.text()?.to_string_lossy());
-    let variable = module
-        .image
-        .variables
-        .iter()
-        .find(|variable| variable.name == name);
+    let variable = module.image.variables.iter().find(|variable| variable.name == name);
     let variable = variable.ok_or(Error::NOT_FOUND)?;
     let mut regions = regions::lock();
     if regions.containing(variable.range.start).is_none() {
-        let kind = Kind::Variable {
-            managed: variable.managed,
-        };
-        regions.insert(Region::borrowed(
-            variable.range.clone(),
-            kind,
-            module.context.handle,
-        ));
+        let kind = Kind::Variable { managed: variable.managed };
+        regions.insert(Region::borrowed(variable.range.clone(), kind, module.context.handle));
     }
     address.set_if_wanted(variable.range.start);
     size.set_if_wanted(variable.range.len());
@@ -202,11 +169,7 @@ pub extern "C" fn cuFuncGetParamInfo(
     size: Out<usize>,
 ) -> Result {
     let function = FUNCTIONS.get(function)?;
-    let parameter = function
-        .kernel()
-        .parameters
-        .get(index)
-        .ok_or(Error::INVALID_VALUE)?;
+    let parameter = function.kernel().parameters.get(index).ok_or(Error::INVALID_VALUE)?;
     size.set_if_wanted(parameter.size);
     offset.set(parameter.offset)
 }
@@ -234,7 +197,5 @@ pub extern "C" fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
 ) -> Result {
     FUNCTIONS.get(function)?;
     require(threads_per_block > 0, Error::INVALID_VALUE)?;
-    blocks.set(device::blocks_per_multiprocessor(
-        threads_per_block.cast_unsigned(),
-    ))
+    blocks.set(device::blocks_per_multiprocessor(threads_per_block.cast_unsigned()))
 }

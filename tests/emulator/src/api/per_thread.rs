@@ -1,8 +1,8 @@
 //! The `_ptsz` and `_ptds` entry points, for which the null stream is the calling thread's own.
 
 use super::{
-    allocation::*, captures::*, copies::*, events::*, instances::*, launches::*,
-    memory_operations::*, memsets::*, streams::*,
+    allocation::*, captures::*, copies::*, events::*, instances::*, launches::*, memory_operations::*,
+    memsets::*, streams::*,
 };
 use crate::{
     error::Result,

@@ -60,11 +60,7 @@ fn attribute_of(region: &Region, address: usize, attribute: u32) -> Result<Value
         CONTEXT => Value::address(region.context),
         MEMORY_TYPE => Value::Narrow(if kind.is_in_host_memory() { 1 } else { 2 }),
         DEVICE_POINTER => Value::address(address),
-        HOST_POINTER => Value::address(if kind.is_visible_to_host() {
-            address
-        } else {
-            0
-        }),
+        HOST_POINTER => Value::address(if kind.is_visible_to_host() { address } else { 0 }),
         SYNC_MEMOPS | DEVICE_ORDINAL => Value::Narrow(0),
         BUFFER_ID => Value::Wide(region.buffer_id),
         IS_MANAGED => Value::flag(kind.is_managed()),
@@ -80,9 +76,7 @@ fn attribute_of_pageable(address: usize, attribute: u32) -> Result<Value> {
     const INVALID_DEVICE: i32 = -2;
     Ok(match attribute {
         CONTEXT | DEVICE_POINTER | BUFFER_ID | RANGE_START_ADDR | RANGE_SIZE => Value::Wide(0),
-        MEMORY_TYPE | SYNC_MEMOPS | IS_MANAGED | IS_LEGACY_CUDA_IPC_CAPABLE | MAPPED => {
-            Value::Narrow(0)
-        }
+        MEMORY_TYPE | SYNC_MEMOPS | IS_MANAGED | IS_LEGACY_CUDA_IPC_CAPABLE | MAPPED => Value::Narrow(0),
         HOST_POINTER => Value::address(address),
         DEVICE_ORDINAL => Value::Narrow(INVALID_DEVICE),
         _ => return Err(Error::INVALID_VALUE),
@@ -122,11 +116,7 @@ pub extern "C" fn cuPointerGetAttributes(
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuMemGetAddressRange_v2(
-    start: Out<usize>,
-    size: Out<usize>,
-    address: usize,
-) -> Result {
+pub extern "C" fn cuMemGetAddressRange_v2(start: Out<usize>, size: Out<usize>, address: usize) -> Result {
     context::find(0)?;
     let regions = regions::lock();
     let region = regions.containing(address).ok_or(Error::NOT_FOUND)?;

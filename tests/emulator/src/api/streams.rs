@@ -12,16 +12,9 @@ use crate::{
 const NON_BLOCKING: u32 = 1;
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuStreamCreateWithPriority(
-    stream: Out<Handle>,
-    flags: u32,
-    priority: i32,
-) -> Result {
+pub extern "C" fn cuStreamCreateWithPriority(stream: Out<Handle>, flags: u32, priority: i32) -> Result {
     let context = context::current()?;
-    require(
-        flags <= NON_BLOCKING && !stream.is_null(),
-        Error::INVALID_VALUE,
-    )?;
+    require(flags <= NON_BLOCKING && !stream.is_null(), Error::INVALID_VALUE)?;
     let priority = priority.clamp(device::GREATEST_PRIORITY, 0);
     stream.set(STREAMS.insert(Stream::new(context, flags != NON_BLOCKING, priority)))
 }
@@ -88,11 +81,7 @@ pub extern "C" fn cuStreamSynchronize(stream: Handle) -> Result {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuLaunchHostFunc(
-    stream: Handle,
-    function: Option<HostFunction>,
-    data: usize,
-) -> Result {
+pub extern "C" fn cuLaunchHostFunc(stream: Handle, function: Option<HostFunction>, data: usize) -> Result {
     let function = function.ok_or(Error::INVALID_VALUE)?;
     Stream::find(stream)?.enqueue(Operation::HostFunction(function, data))
 }
@@ -105,9 +94,7 @@ pub extern "C" fn cuStreamAddCallback(
     flags: u32,
 ) -> Result {
     let stream = Stream::find(handle)?;
-    let callback = callback
-        .filter(|_| flags == 0)
-        .ok_or(Error::INVALID_VALUE)?;
+    let callback = callback.filter(|_| flags == 0).ok_or(Error::INVALID_VALUE)?;
     capture::forbid_on(&stream)?;
     stream.enqueue(Operation::Callback(callback, handle, data))
 }

@@ -65,10 +65,7 @@ fn mappings_in(regions: &mut Regions, range: Range<usize>) -> Result<Vec<usize>>
     let mut next = range.start;
     while next < range.end {
         let region = regions.starting_at(next)?;
-        require(
-            matches!(region.kind, Kind::Mapped { .. }),
-            Error::INVALID_VALUE,
-        )?;
+        require(matches!(region.kind, Kind::Mapped { .. }), Error::INVALID_VALUE)?;
         starts.push(next);
         next = region.range.end;
     }
@@ -100,10 +97,7 @@ pub extern "C" fn cuMemAddressReserve(
     let reservation = Reservation::new(size, alignment.max(GRANULARITY))?;
     let start = reservation.range().start;
     address.set(start)?;
-    RESERVATIONS
-        .lock()
-        .unwrap()
-        .insert(start, Arc::new(reservation));
+    RESERVATIONS.lock().unwrap().insert(start, Arc::new(reservation));
     Ok(())
 }
 
@@ -113,10 +107,7 @@ pub extern "C" fn cuMemAddressFree(address: usize, size: usize) -> Result {
     let mut reservations = RESERVATIONS.lock().unwrap();
     let reservation = reservations.get(&address).ok_or(Error::INVALID_VALUE)?;
     let is_unmapped = Arc::strong_count(reservation) == 1;
-    require(
-        reservation.range() == range && is_unmapped,
-        Error::INVALID_VALUE,
-    )?;
+    require(reservation.range() == range && is_unmapped, Error::INVALID_VALUE)?;
     reservations.remove(&address);
     Ok(())
 }
@@ -131,10 +122,7 @@ pub extern "C" fn cuMemCreate(
     const PINNED: u32 = 1;
     granules(0, size)?;
     let properties = properties.get()?;
-    require(
-        properties.kind == PINNED && flags == 0 && !handle.is_null(),
-        Error::INVALID_VALUE,
-    )?;
+    require(properties.kind == PINNED && flags == 0 && !handle.is_null(), Error::INVALID_VALUE)?;
     let in_host_memory = match properties.location.kind {
         1 => device::check_ordinal(properties.location.id).map(|()| false)?,
         2..=4 => true,
@@ -142,47 +130,24 @@ pub extern "C" fn cuMemCreate(
     };
     let pages = Arc::new(Pages::new(size)?);
     Mapping::anywhere(&pages.file, pages.offset, size)?.poison();
-    handle.set(PHYSICAL_MEMORY.insert(PhysicalMemory {
-        pages,
-        in_host_memory,
-    }))
+    handle.set(PHYSICAL_MEMORY.insert(PhysicalMemory { pages, in_host_memory }))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuMemRelease(handle: Handle) -> Result {
-    PHYSICAL_MEMORY
-        .remove(handle)
-        .map(drop)
-        .or(Err(Error::INVALID_VALUE))
+    PHYSICAL_MEMORY.remove(handle).map(drop).or(Err(Error::INVALID_VALUE))
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuMemMap(
-    address: usize,
-    size: usize,
-    offset: usize,
-    handle: Handle,
-    flags: u64,
-) -> Result {
+pub extern "C" fn cuMemMap(address: usize, size: usize, offset: usize, handle: Handle, flags: u64) -> Result {
     let range = granules(address, size)?;
-    let PhysicalMemory {
-        pages,
-        in_host_memory,
-    } = PHYSICAL_MEMORY.get(handle).or(Err(Error::INVALID_VALUE))?;
-    require(
-        offset == 0 && size <= pages.size && flags == 0,
-        Error::INVALID_VALUE,
-    )?;
+    let PhysicalMemory { pages, in_host_memory } =
+        PHYSICAL_MEMORY.get(handle).or(Err(Error::INVALID_VALUE))?;
+    require(offset == 0 && size <= pages.size && flags == 0, Error::INVALID_VALUE)?;
     let reservations = RESERVATIONS.lock().unwrap();
-    let (_, reservation) = reservations
-        .range(..=address)
-        .next_back()
-        .ok_or(Error::INVALID_VALUE)?;
+    let (_, reservation) = reservations.range(..=address).next_back().ok_or(Error::INVALID_VALUE)?;
     let mut regions = regions::lock();
-    require(
-        regions.last_overlapping(&range).is_none(),
-        Error::INVALID_VALUE,
-    )?;
+    require(regions.last_overlapping(&range).is_none(), Error::INVALID_VALUE)?;
     let mut mapping = Mapping::at(range, Arc::clone(reservation), &pages.file, pages.offset)?;
     mapping.pages = Some(pages);
     mapping.protect(libc::PROT_NONE)?;
@@ -191,20 +156,10 @@ pub extern "C" fn cuMemMap(
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuMemSetAccess(
-    address: usize,
-    size: usize,
-    accesses: In<Access>,
-    count: usize,
-) -> Result {
+pub extern "C" fn cuMemSetAccess(address: usize, size: usize, accesses: In<Access>, count: usize) -> Result {
     let range = granules(address, size)?;
     // The host and the device share one mapping here, so it gets the widest access that is named.
-    let protection = match accesses
-        .slice(count)?
-        .iter()
-        .map(|access| access.flags)
-        .max()
-    {
+    let protection = match accesses.slice(count)?.iter().map(|access| access.flags).max() {
         Some(0) => libc::PROT_NONE,
         Some(1) => libc::PROT_READ,
         Some(3) => libc::PROT_READ | libc::PROT_WRITE,

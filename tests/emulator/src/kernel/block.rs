@@ -33,11 +33,7 @@ impl<'a> Block<'a> {
     #[expect(clippy::cast_possible_truncation, reason = "each is below a u32 size")]
     pub fn new(launch: &'a Launch, index: usize) -> Self {
         let [columns, rows, _] = launch.shape.grid.map(|size| size as usize);
-        let index = [
-            index % columns,
-            index / columns % rows,
-            index / columns / rows,
-        ];
+        let index = [index % columns, index / columns % rows, index / columns / rows];
         let record = Rc::new(BlockRecord {
             index: index.map(|coordinate| coordinate as u32),
             size: launch.shape.block,

@@ -28,18 +28,11 @@ impl<'a> Fiber<'a> {
     pub fn new(launch: &'a Launch, block: Rc<BlockRecord>, stacks: &mut Stacks) -> Self {
         let (run_threads, arguments) = (launch.kernel().run_threads, launch.packed_arguments());
         let coroutine = Coroutine::with_stack(stacks.take(), move |yielder, _| {
-            let record = FiberRecord {
-                block: &block,
-                pause,
-                yielder,
-            };
+            let record = FiberRecord { block: &block, pause, yielder };
             // SAFETY: the fiber borrows the launch, which holds the code and its packed arguments.
             unsafe { run_threads(arguments, &record) };
         });
-        Self {
-            coroutine: Some(coroutine),
-            launch: PhantomData,
-        }
+        Self { coroutine: Some(coroutine), launch: PhantomData }
     }
 
     /// Returns why the fiber paused, or nothing once the block has no thread left for it.

@@ -94,11 +94,7 @@ impl Kernel {
             let table = slice::from_raw_parts(record.parameters, record.parameter_count);
             (record, table.to_vec())
         };
-        Self {
-            name,
-            parameters,
-            run_threads: record.run_threads,
-        }
+        Self { name, parameters, run_threads: record.run_threads }
     }
 }
 
@@ -122,10 +118,7 @@ impl Library {
             eprintln!("cuda emulator: cannot load a module: {reason:?}");
         }
         require(!handle.is_null(), Error::INVALID_IMAGE)?;
-        Ok(Self {
-            handle: handle as usize,
-            _file: file,
-        })
+        Ok(Self { handle: handle as usize, _file: file })
     }
 
     fn base(&self) -> usize {

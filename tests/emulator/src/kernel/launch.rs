@@ -29,9 +29,8 @@ impl Shape {
     }
 
     fn is_valid(&self) -> bool {
-        let within = |sizes: [u32; 3], limits: [u32; 3]| {
-            (0..3).all(|axis| (1..=limits[axis]).contains(&sizes[axis]))
-        };
+        let within =
+            |sizes: [u32; 3], limits: [u32; 3]| (0..3).all(|axis| (1..=limits[axis]).contains(&sizes[axis]));
         within(self.grid, device::MAX_GRID_SIZE)
             && within(self.block, device::MAX_BLOCK_SIZE)
             && self.threads_per_block() <= device::MAX_THREADS_PER_BLOCK
@@ -95,12 +94,7 @@ pub struct Launch {
 
 impl Launch {
     /// `kernel` is an index into the image's kernels.
-    pub fn new(
-        image: Arc<Image>,
-        kernel: usize,
-        shape: Shape,
-        arguments: &Arguments,
-    ) -> Result<Self> {
+    pub fn new(image: Arc<Image>, kernel: usize, shape: Shape, arguments: &Arguments) -> Result<Self> {
         require(shape.is_valid(), Error::INVALID_VALUE)?;
         let parameters = &image.kernels[kernel].parameters;
         let size = parameters.last().map_or(0, |last| last.offset + last.size);
@@ -108,12 +102,7 @@ impl Launch {
         // SAFETY: the lines are at least `size` initialised bytes, without padding.
         let bytes = unsafe { slice::from_raw_parts_mut(packed.as_mut_ptr().cast(), size) };
         arguments.pack(parameters, bytes)?;
-        Ok(Self {
-            image,
-            shape,
-            kernel,
-            packed,
-        })
+        Ok(Self { image, shape, kernel, packed })
     }
 
     pub(super) fn kernel(&self) -> &Kernel {

@@ -17,10 +17,7 @@ struct Space {
     taken: BTreeMap<usize, usize>,
 }
 
-static ADDRESSES: Mutex<Space> = Mutex::new(Space {
-    start: None,
-    taken: BTreeMap::new(),
-});
+static ADDRESSES: Mutex<Space> = Mutex::new(Space { start: None, taken: BTreeMap::new() });
 
 /// Addresses that fault until something is mapped there.
 pub struct Reservation(Range<usize>);

@@ -64,8 +64,7 @@ impl Lock {
 
     fn is_held_elsewhere(self, file: &File, offset: i64) -> bool {
         let mut request = self.request(offset, libc::F_WRLCK);
-        fcntl(file, FcntlArg::F_OFD_GETLK(&mut request)).is_ok()
-            && i32::from(request.l_type) != libc::F_UNLCK
+        fcntl(file, FcntlArg::F_OFD_GETLK(&mut request)).is_ok() && i32::from(request.l_type) != libc::F_UNLCK
     }
 }
 
@@ -113,10 +112,7 @@ pub fn open(handle: MemoryHandle, context: Handle) -> Result<usize> {
     require(is_alive, Error::INVALID_HANDLE)?;
     // The mapping keeps the file open, and with it our lock.
     let mapping = Mapping::anywhere(&file, handle.offset, handle.size)?;
-    let kind = Kind::Imported {
-        from: handle,
-        opens: 1,
-    };
+    let kind = Kind::Imported { from: handle, opens: 1 };
     Ok(regions.insert(Region::owning(mapping, kind, context)))
 }
 

@@ -37,12 +37,7 @@ impl Mapping {
     }
 
     /// Maps a file over part of a reservation.
-    pub fn at(
-        range: Range<usize>,
-        reservation: Arc<Reservation>,
-        file: &File,
-        offset: i64,
-    ) -> Result<Self> {
+    pub fn at(range: Range<usize>, reservation: Arc<Reservation>, file: &File, offset: i64) -> Result<Self> {
         let reserved = reservation.range();
         let fits = reserved.start <= range.start && range.end <= reserved.end;
         require(fits, Error::INVALID_VALUE)?;
@@ -58,11 +53,7 @@ impl Mapping {
             )
         };
         require(mapped != libc::MAP_FAILED, Error::OUT_OF_MEMORY)?;
-        Ok(Self {
-            range,
-            reservation,
-            pages: None,
-        })
+        Ok(Self { range, reservation, pages: None })
     }
 
     pub fn start(&self) -> usize {

@@ -23,11 +23,7 @@ struct Store {
     in_use: usize,
 }
 
-static STORE: Mutex<Store> = Mutex::new(Store {
-    file: None,
-    length: 0,
-    in_use: 0,
-});
+static STORE: Mutex<Store> = Mutex::new(Store { file: None, length: 0, in_use: 0 });
 
 pub fn anonymous_file(name: &str) -> Result<File> {
     let descriptor = memfd_create(name, MFdFlags::MFD_CLOEXEC);
@@ -56,11 +52,7 @@ impl Pages {
         let offset = store.length as i64;
         let length = store.length + size.next_multiple_of(ALIGNMENT);
         file.set_len(length as u64).or(Err(Error::OUT_OF_MEMORY))?;
-        *store = Store {
-            file: Some(Arc::clone(&file)),
-            length,
-            in_use: store.in_use + size,
-        };
+        *store = Store { file: Some(Arc::clone(&file)), length, in_use: store.in_use + size };
         Ok(Self { file, offset, size })
     }
 }

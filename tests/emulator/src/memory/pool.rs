@@ -9,14 +9,10 @@ use crate::{
     handles::unique_id,
 };
 
-pub const IN_USE: Kind = Kind::Pool {
-    freed_by_stream: None,
-};
+pub const IN_USE: Kind = Kind::Pool { freed_by_stream: None };
 
 fn freed_by(stream: u64) -> Kind {
-    Kind::Pool {
-        freed_by_stream: Some(stream),
-    }
+    Kind::Pool { freed_by_stream: Some(stream) }
 }
 
 /// Memory that the stream has been told to free is handed out again at once, as CUDA's pools do,

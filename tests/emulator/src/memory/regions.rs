@@ -50,21 +50,12 @@ pub struct Region {
 
 impl Region {
     pub fn borrowed(range: Range<usize>, kind: Kind, context: Handle) -> Self {
-        Self {
-            range,
-            kind,
-            context,
-            buffer_id: unique_id(),
-            mapping: None,
-        }
+        Self { range, kind, context, buffer_id: unique_id(), mapping: None }
     }
 
     pub fn owning(mapping: Mapping, kind: Kind, context: Handle) -> Self {
         let range = mapping.start()..mapping.start() + mapping.size();
-        Self {
-            mapping: Some(mapping),
-            ..Self::borrowed(range, kind, context)
-        }
+        Self { mapping: Some(mapping), ..Self::borrowed(range, kind, context) }
     }
 }
 

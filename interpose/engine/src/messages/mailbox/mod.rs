@@ -44,10 +44,7 @@ pub struct Mapping {
 
 impl Mapping {
     pub fn new(backing: Backing) -> Self {
-        Self {
-            backing,
-            address: None,
-        }
+        Self { backing, address: None }
     }
 
     #[inline]
@@ -113,10 +110,7 @@ impl Outbox {
 
     pub fn release(&mut self, extent: Extent) {
         if let Self::Open { zones, .. } = self {
-            zones
-                .iter_mut()
-                .filter(|zone| zone.contains(extent))
-                .for_each(|zone| zone.release(extent));
+            zones.iter_mut().filter(|zone| zone.contains(extent)).for_each(|zone| zone.release(extent));
         }
     }
 
@@ -144,10 +138,7 @@ pub struct Inbox {
 
 impl Inbox {
     pub fn address(&self) -> DeviceAddress {
-        self.mapping
-            .as_ref()
-            .and_then(|mapping| mapping.address)
-            .expect("mail comes only to an open mailbox")
+        self.mapping.as_ref().and_then(|mapping| mapping.address).expect("mail comes only to an open mailbox")
     }
 
     pub fn exists(&self) -> bool {
@@ -228,31 +219,15 @@ impl Engine {
         let (offset, _) = self.operations[id].advance(len);
         self.timeline.counters.enqueued += u64::from(offset == 0);
 
-        let row_flag = self.gpu.flag_row.filter(|_| {
-            self.peers[peer.0]
-                .desk
-                .watches_arrivals
-                .load(Ordering::Relaxed)
-        });
+        let row_flag =
+            self.gpu.flag_row.filter(|_| self.peers[peer.0].desk.watches_arrivals.load(Ordering::Relaxed));
         let row_flag = row_flag.map(|row| row + self.peer(peer).slot.index() * size_of::<u64>());
-        let (batch, mailbox, sequence) =
-            self.promise_push(peer, id, Access::read(source + offset, len));
-        batch.push.copy(Move {
-            from: source + offset,
-            to: mailbox + extent.offset,
-            bytes: len,
-        });
+        let (batch, mailbox, sequence) = self.promise_push(peer, id, Access::read(source + offset, len));
+        batch.push.copy(Move { from: source + offset, to: mailbox + extent.offset, bytes: len });
         if let Some(address) = row_flag {
-            batch.push.raise(Flag {
-                address,
-                value: sequence,
-            });
+            batch.push.raise(Flag { address, value: sequence });
         }
-        Some(Mail {
-            extent,
-            sequence,
-            reported: row_flag.is_some(),
-        })
+        Some(Mail { extent, sequence, reported: row_flag.is_some() })
     }
 
     /// Promises to raise the peer's `pushed` flag. Returns the batch, the mailbox and the flag's value.
@@ -266,36 +241,24 @@ impl Engine {
         self.peer(peer).pushed += 1;
         let value = self.peer(peer).pushed;
         let (batch, mailbox) = self.outgoing_batch(peer, id, access);
-        batch.push.raise(Flag {
-            address: mailbox + PUSHED_FLAG,
-            value,
-        });
+        batch.push.raise(Flag { address: mailbox + PUSHED_FLAG, value });
         (batch, mailbox, value)
     }
 
     /// Holds the stream until the peer has finished with a buffer that we lent it.
     pub(super) fn await_pull(&mut self, peer: PeerId, id: OpId, access: Access, sequence: u64) {
         let (batch, mailbox) = self.outgoing_batch(peer, id, access);
-        batch.finish.wait_for(Flag {
-            address: mailbox + PULLED_FLAG,
-            value: sequence,
-        });
+        batch.finish.wait_for(Flag { address: mailbox + PULLED_FLAG, value: sequence });
     }
 
     #[inline]
-    fn outgoing_batch(
-        &mut self,
-        peer: PeerId,
-        id: OpId,
-        access: Access,
-    ) -> (&mut Batch, DeviceAddress) {
+    fn outgoing_batch(&mut self, peer: PeerId, id: OpId, access: Access) -> (&mut Batch, DeviceAddress) {
         let is_far = self.is_on_another_gpu(peer);
         let Outbox::Open { mapping, .. } = &mut self.peers[peer.0].outbox else {
             unreachable!("the caller found it open")
         };
-        let mailbox = mapping
-            .open(&mut *self.timeline.device)
-            .expect("a mailbox that opened once opens again");
+        let mailbox =
+            mapping.open(&mut *self.timeline.device).expect("a mailbox that opened once opens again");
         let (batch, batch_id) = self.timeline.batch_for(access);
         batch.leaves_gpu |= is_far || mapping.is_staged();
         self.operations[id].batch = batch_id;
@@ -313,8 +276,7 @@ impl Engine {
     ) -> BatchId {
         let from = self.peer(peer).inbox.address() + mail.extent.offset;
         let (to, bytes) = target.unwrap_or_default();
-        self.pull(peer, Move { from, to, bytes }, mail.sequence, arrival)
-            .1
+        self.pull(peer, Move { from, to, bytes }, mail.sequence, arrival).1
     }
 
     /// Copies from a lent buffer. Returns the batch, and the value that our `pulled` flag will reach.
@@ -326,10 +288,8 @@ impl Engine {
         arrival: u64,
     ) -> (BatchId, u64) {
         self.peer(peer).pulled += 1;
-        let flag = Flag {
-            address: self.peer(peer).inbox.address() + PULLED_FLAG,
-            value: self.peer(peer).pulled,
-        };
+        let flag =
+            Flag { address: self.peer(peer).inbox.address() + PULLED_FLAG, value: self.peer(peer).pulled };
         let arrivals = self.arrivals;
         let (batch, id) = self.pull(peer, copy, sequence, arrival);
         batch.pull.raise(flag);
@@ -338,29 +298,15 @@ impl Engine {
     }
 
     #[inline]
-    fn pull(
-        &mut self,
-        peer: PeerId,
-        copy: Move,
-        sequence: u64,
-        arrival: u64,
-    ) -> (&mut Batch, BatchId) {
-        if self
-            .timeline
-            .batch()
-            .borrowed_at
-            .is_some_and(|borrowed_at| arrival > borrowed_at)
-        {
+    fn pull(&mut self, peer: PeerId, copy: Move, sequence: u64, arrival: u64) -> (&mut Batch, BatchId) {
+        if self.timeline.batch().borrowed_at.is_some_and(|borrowed_at| arrival > borrowed_at) {
             self.timeline.flush();
         }
         let is_far = self.is_on_another_gpu(peer);
         let inbox = &self.peers[peer.0].inbox;
         let (batch, id) = self.timeline.batch_for(Access::write(copy.to, copy.bytes));
         batch.leaves_gpu |= is_far || inbox.mapping.as_ref().is_some_and(Mapping::is_staged);
-        batch.pull.wait_for(Flag {
-            address: inbox.address() + PUSHED_FLAG,
-            value: sequence,
-        });
+        batch.pull.wait_for(Flag { address: inbox.address() + PUSHED_FLAG, value: sequence });
         batch.pull.copy(copy);
         (batch, id)
     }

@@ -22,10 +22,7 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(total: usize) -> Self {
-        Self {
-            total,
-            ..Self::default()
-        }
+        Self { total, ..Self::default() }
     }
 
     pub fn expect_ranks(&mut self, ranks: usize) {
@@ -35,11 +32,7 @@ impl Budget {
     /// Large messages to oneself are lent, so that mailbox can be small.
     fn share(&self, for_self: bool) -> Option<usize> {
         let own = self.total / 12;
-        let share = if for_self {
-            own
-        } else {
-            (self.total - own) / self.ranks.saturating_sub(1).max(1)
-        };
+        let share = if for_self { own } else { (self.total - own) / self.ranks.saturating_sub(1).max(1) };
         let share = (share / GRANULE).max(1) * GRANULE;
         (self.taken + share <= self.total).then_some(share)
     }
@@ -81,26 +74,21 @@ impl Engine {
         let Some(staged) = self.peer(peer).inbox.wanted.filter(|_| self.has_kernel()) else {
             return false;
         };
-        (!staged && self.offer_device_mailbox(peer).is_some())
-            || self.offer_staged_mailbox(peer).is_some()
+        (!staged && self.offer_device_mailbox(peer).is_some()) || self.offer_staged_mailbox(peer).is_some()
     }
 
     fn offer_device_mailbox(&mut self, peer: PeerId) -> Option<()> {
         let bytes = self.budget.share(self.is_self(peer))?;
         let address = self.timeline.device.allocate(bytes)?;
-        let handle = self
-            .timeline
-            .device
-            .export(address)
-            .filter(|_| self.timeline.upload(&[0; FLAG_BYTES], address));
+        let handle =
+            self.timeline.device.export(address).filter(|_| self.timeline.upload(&[0; FLAG_BYTES], address));
         let Some(handle) = handle else {
             self.timeline.device.free(address);
             return None;
         };
         self.budget.taken += bytes;
         self.open_inbox(peer, Backing::Own(address), bytes)?;
-        self.peer(peer)
-            .post(Record::DeviceMailbox { bytes }, &handle);
+        self.peer(peer).post(Record::DeviceMailbox { bytes }, &handle);
         Some(())
     }
 
@@ -120,12 +108,7 @@ impl Engine {
         Some(())
     }
 
-    pub(in crate::messages) fn on_device_mailbox(
-        &mut self,
-        peer: PeerId,
-        bytes: usize,
-        handle: IpcHandle,
-    ) {
+    pub(in crate::messages) fn on_device_mailbox(&mut self, peer: PeerId, bytes: usize, handle: IpcHandle) {
         let backing = if self.is_self(peer) {
             Backing::Own(self.peer(peer).inbox.address())
         } else {
@@ -170,18 +153,13 @@ impl Engine {
 
     /// After the peer has confirmed. Mail that nobody has received yet moves to host memory.
     pub(in crate::messages) fn close_inbox(&mut self, peer: PeerId) {
-        let messages = self
-            .matcher
-            .messages_mut()
-            .chain(self.operations.messages_mut());
+        let messages = self.matcher.messages_mut().chain(self.operations.messages_mut());
         for message in messages.filter(|message| message.peer == peer) {
             match &mut message.payload {
                 Payload::Mail(mail) => {
                     let mut bytes = vec![0; mail.extent.len];
-                    self.timeline.download(
-                        self.peers[peer.0].inbox.address() + mail.extent.offset,
-                        &mut bytes,
-                    );
+                    self.timeline
+                        .download(self.peers[peer.0].inbox.address() + mail.extent.offset, &mut bytes);
                     message.payload = Payload::Bytes(bytes);
                 }
                 Payload::Offer { shortcut, .. } => *shortcut = None,
@@ -193,13 +171,7 @@ impl Engine {
 
     fn free_inbox(&mut self, peer: PeerId) {
         let wanted = self.peer(peer).inbox.wanted;
-        let inbox = std::mem::replace(
-            &mut self.peer(peer).inbox,
-            Inbox {
-                wanted,
-                ..Inbox::default()
-            },
-        );
+        let inbox = std::mem::replace(&mut self.peer(peer).inbox, Inbox { wanted, ..Inbox::default() });
         let Some(mut mapping) = inbox.mapping else {
             return;
         };
@@ -222,12 +194,7 @@ mod tests {
             budget.expect_ranks(ranks);
             budget.taken = budget.share(true).unwrap();
             let served = (1..ranks)
-                .take_while(|_| {
-                    budget
-                        .share(false)
-                        .map(|share| budget.taken += share)
-                        .is_some()
-                })
+                .take_while(|_| budget.share(false).map(|share| budget.taken += share).is_some())
                 .count();
             assert_eq!(served, peers_served);
             assert!(budget.taken <= 48 << 20);
