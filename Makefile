@@ -1,4 +1,4 @@
-.PHONY: all setup programs demo test test-gpu bench ptx lint
+.PHONY: all setup FORCE programs demo test test-gpu bench ptx lint
 .DELETE_ON_ERROR:
 .SECONDARY:
 MAKEFLAGS += --no-builtin-rules
@@ -17,6 +17,9 @@ all:
 setup:
 	@scripts/setup
 
+setup-%: FORCE
+	@scripts/setup $*
+
 include scripts/programs.mk
 
 demo: all $(addprefix build/openmpi/,halo3d halo3d.ptx halo3d.so)
@@ -32,10 +35,10 @@ test-gpu: all programs
 bench: all build/openmpi/bench
 	@examples/bench/run
 
-ptx: setup
+ptx: setup-cuda
 	for sm in $(EXCHANGE_SMS); do SM=$$sm scripts/compile-ptx $(EXCHANGE).cu $(EXCHANGE).sm$$sm.ptx || exit; done
 
-lint: setup
+lint: setup-cuda setup-shellcheck
 	cargo fmt --all --check
 	cargo fmt --check --manifest-path scripts/conda-install/Cargo.toml
 	cargo clippy --workspace --all-targets -- -D warnings

@@ -1,23 +1,33 @@
 # Builds the examples and the test programs into build/<mpi>/, once for each MPI.
 
+# Everything is built for MPIS, and for OTHER_MPIS what tests/tests/end_to_end/other_mpis.rs runs.
 MPIS := openmpi mpich
+OTHER_MPIS := $(filter-out $(MPIS),openmpi4 mpich5 mvapich mpi-abi)
 CUDA := .deps/cuda
 EXAMPLES := halo3d jacobi
 
+# The standard ABI is a second library of MPICH 5's.
+installation = $(1:mpi-abi=mpich5)
+PREFIX = .deps/$(call installation,$(MPI))
+MPI_LIBRARY := libmpi.so
+build/mpi-abi/%: MPI_LIBRARY := libmpi_abi.so
+build/mpi-abi/%: MPI_DEFINES := -DMPI_ABI
+
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror
-INCLUDES = -Iinterpose/include -isystem .deps/$(MPI)/include
+INCLUDES = -Iinterpose/include -isystem $(PREFIX)/include $(MPI_DEFINES)
 TRACK_HEADERS = -MMD -MP -MT $@ -MF $@.d
 # Machine code for each generation keeps JIT compilation out of measured start-up times.
 GPU_CODE := -gencode 'arch=compute_75,code=[compute_75,sm_75,sm_80,sm_90,sm_100,sm_120]'
 
 # By path, because -L would also offer the linker conda's C++ runtime.
-LIBRARIES = .deps/$(MPI)/lib/libmpi.so $(CUDA)/lib/stubs/libcuda.so -lpthread -ldl -lm
+LIBRARIES = $(PREFIX)/lib/$(MPI_LIBRARY) $(CUDA)/lib/stubs/libcuda.so -lpthread -ldl -lm
 # New dtags make the rpath a RUNPATH, so that LD_LIBRARY_PATH can name another installation.
-LINKER_OPTIONS = --as-needed,--allow-shlib-undefined,--enable-new-dtags,-rpath,$(CURDIR)/.deps/$(MPI)/lib
+LINKER_OPTIONS = --as-needed,--allow-shlib-undefined,--enable-new-dtags,-rpath,$(CURDIR)/$(PREFIX)/lib
 
-BUILD_C = $(CC) $(CFLAGS) $(WARNINGS) $(TRACK_HEADERS) $(INCLUDES) \
-	-isystem $(CUDA)/targets/x86_64-linux/include -Wl,$(LINKER_OPTIONS) -o $@ $< $(LIBRARIES)
+COMPILE_C = $(CC) $(CFLAGS) $(WARNINGS) $(TRACK_HEADERS) $(INCLUDES) \
+	-isystem $(CUDA)/targets/x86_64-linux/include -o $@ $<
+BUILD_C = $(COMPILE_C) -Wl,$(LINKER_OPTIONS) $(LIBRARIES)
 BUILD_CUDA = $(CUDA)/bin/nvcc -O2 $(GPU_CODE) --Werror all-warnings $(WARNINGS:%=-Xcompiler %) \
 	$(TRACK_HEADERS) $(INCLUDES) -DMPICH_SKIP_MPICXX -Xlinker $(LINKER_OPTIONS) -o $@ $< $(LIBRARIES)
 
@@ -28,12 +38,14 @@ OUTPUTS := bench $(EXAMPLES) $(call kernel_files,$(EXAMPLES)) $(addprefix tests/
 	$(call names,tests/programs/*.c tests/runtime/*.cu) \
 	$(call kernel_files,$(call names,tests/programs/*.cu)) \
 	$(patsubst %,lib%.so,$(call names,tests/tools/*.c)))
+FEW_OUTPUTS := $(addprefix tests/,completion datatypes paths ring tagging $(call kernel_files,kernels))
 
-programs: $(foreach mpi,$(MPIS),$(OUTPUTS:%=build/$(mpi)/%))
+programs: $(foreach mpi,$(MPIS),$(OUTPUTS:%=build/$(mpi)/%)) \
+	$(foreach mpi,$(OTHER_MPIS),$(FEW_OUTPUTS:%=build/$(mpi)/%))
 
-# $(call rule,TARGET,PREREQUISITES,COMMAND)
+# $(call rule,TARGET,PREREQUISITES,COMMAND[,SETUP]). A target in build/<mpi>/ needs that MPI installed.
 define rule
-$1: $2 | setup
+$1: $2 | setup-cuda $4 $(addprefix setup-,$(call installation,$(filter $(subst /, ,$1),$(MPIS) $(OTHER_MPIS))))
 	@mkdir -p $$(@D)
 	@echo "build $$@"
 	@$3
@@ -60,7 +72,7 @@ endef
 
 $(eval $(call kernel_rules,tests/%,tests/programs/%.cu))
 $(foreach name,$(EXAMPLES),$(eval $(call kernel_rules,$(name),examples/$(name)/$(name).cu)))
-$(foreach mpi,$(MPIS),$(eval $(call mpi_rules,$(mpi))) $(foreach name,$(EXAMPLES), \
+$(foreach mpi,$(MPIS) $(OTHER_MPIS),$(eval $(call mpi_rules,$(mpi))) $(foreach name,$(EXAMPLES), \
 	$(eval $(call rule,build/$(mpi)/$(name),examples/$(name)/$(name).c,$$(BUILD_C)))))
 
 -include $(wildcard build/*/*.d build/*/tests/*.d)

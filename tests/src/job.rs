@@ -21,6 +21,7 @@ pub struct Job {
     /// `{build}` stands for the folder of the MPI's programs.
     command: Vec<String>,
     ranks: usize,
+    mpis: Vec<String>,
     launch: Launch,
     /// Words that come before each rank's command.
     wrapper: Vec<String>,
@@ -51,6 +52,7 @@ impl Job {
         Self {
             command: words(&format!("{{build}}/{command_line}")),
             ranks: 2,
+            mpis: site::mpis(),
             launch: Launch::Command(words("--report report.json")),
             wrapper: Vec::new(),
             variables: Vec::new(),
@@ -64,6 +66,10 @@ impl Job {
 
     pub fn ranks(self, ranks: usize) -> Self {
         Self { ranks, ..self }
+    }
+
+    pub fn under(self, mpis: impl IntoIterator<Item = String>) -> Self {
+        Self { mpis: mpis.into_iter().collect(), ..self }
     }
 
     /// Replaces the options of `onstream run`; the report is still asked for unless they do so.
@@ -172,9 +178,9 @@ impl Job {
             Device::Emulator => self.emulator_settings,
             _ => &self.emulator_settings[..1],
         };
-        let mpis = site::mpis().into_iter();
+        let mpis = self.mpis.iter();
         mpis.filter(|mpi| !self.needs_cuda_aware_mpi || site::is_cuda_aware(mpi))
-            .flat_map(move |mpi| settings.iter().map(move |setting| self.start(&mpi, setting)))
+            .flat_map(move |mpi| settings.iter().map(move |setting| self.start(mpi, setting)))
     }
 
     fn start(&self, mpi: &str, emulator_setting: &str) -> Running {

@@ -3,7 +3,7 @@
 //! | Variable | Meaning | Default |
 //! |---|---|---|
 //! | `TEST_ON_GPU` | `mps` or `time-sliced`: use the real GPU, which is already in that mode | the emulator |
-//! | `TEST_MPIS` | the MPIs to run under, separated by spaces or commas | `openmpi mpich` |
+//! | `TEST_MPIS` | the MPIs to run under, as `scripts/mpi-env` names them, separated by spaces or commas; `make programs MPIS=...` builds for them | `openmpi mpich`, and a few tests under the others |
 //! | `TEST_ROOT`, `TEST_BUILD`, `TEST_RELEASE` | the repository, its programs, and Onstream's files | as built |
 //! | `TEST_WITHOUT_ONSTREAM` | if set, only show that the programs are correct by themselves | unset |
 //! | `TEST_TIMEOUT_S` | when the watchdog ends a job | 90 |

@@ -1,8 +1,14 @@
 //! Where the tests run: the folders, the MPIs and the device.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::path::{self, Path, PathBuf};
 use std::time::Duration;
+
+const MAIN_MPIS: &str = "openmpi mpich";
+const OTHER_MPIS: &str = "openmpi4 mpich5 mvapich mpi-abi";
+/// MPICH 5's library for the MPI 5 standard ABI. It has no Fortran bindings.
+pub const STANDARD_ABI: &str = "mpi-abi";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Device {
@@ -28,8 +34,22 @@ pub fn with_onstream() -> bool {
     env::var_os("TEST_WITHOUT_ONSTREAM").is_none()
 }
 
+/// The MPIs that every test runs under.
 pub fn mpis() -> Vec<String> {
-    let list = setting("TEST_MPIS", "openmpi mpich").replace(',', " ");
+    chosen_mpis_or(MAIN_MPIS)
+}
+
+/// The MPIs that only a few tests run under. On a GPU these would show nothing new.
+pub fn other_mpis() -> Vec<String> {
+    chosen_mpis_or(if is_emulated() { OTHER_MPIS } else { MAIN_MPIS })
+}
+
+pub fn every_mpi() -> BTreeSet<String> {
+    mpis().into_iter().chain(other_mpis()).collect()
+}
+
+fn chosen_mpis_or(default: &str) -> Vec<String> {
+    let list = setting("TEST_MPIS", default).replace(',', " ");
     let mpis: Vec<_> = list.split_whitespace().map(str::to_owned).collect();
     assert!(!mpis.is_empty(), "TEST_MPIS names no MPI");
     mpis
