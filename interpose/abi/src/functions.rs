@@ -101,7 +101,7 @@ functions! {
 
 /// # Safety
 /// `F` is the type of a pointer to the function `name`.
-unsafe fn function<F>(library: &Library, name: &str) -> Option<F> {
+pub(crate) unsafe fn function<F>(library: &Library, name: &str) -> Option<F> {
     let address = library.symbol(CStr::from_bytes_with_nul(name.as_bytes()).ok()?)?;
     // SAFETY: the caller says that `F` is a function pointer, which is an address.
     Some(unsafe { mem::transmute_copy(&address) })

@@ -22,9 +22,13 @@ unsafe impl Send for Library {}
 unsafe impl Sync for Library {}
 
 impl Library {
-    /// The first MPI in load order, even one opened with `RTLD_LOCAL`. Makes no MPI call.
+    /// The MPI that the loader would bind calls to, or else the first that was opened with
+    /// `RTLD_LOCAL`. There can be two, as when `libmpi_abi` wraps a `libmpi`. Makes no MPI call.
     pub fn find() -> Option<Self> {
-        Self::defining(MARKER)
+        let global = global(MARKER).and_then(|marker| {
+            loaded_objects().into_iter().find(|object| object.addresses.contains(&marker.addr().get()))
+        });
+        global.and_then(|object| Self::open_if_it_defines(object, MARKER)).or_else(|| Self::defining(MARKER))
     }
 
     /// The first library other than this code's that defines `name`. For a stand-in such as a serial
@@ -65,10 +69,13 @@ impl Library {
     /// executable that names it holds a copy, which replaces the original.
     pub(crate) fn variable(&self, name: &CStr) -> Option<usize> {
         let original = self.symbol(name)?;
-        // SAFETY: RTLD_DEFAULT is always a valid handle, and the name is a C string.
-        let global = found(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) });
-        Some(global.unwrap_or(original).as_ptr().expose_provenance())
+        Some(global(name).unwrap_or(original).as_ptr().expose_provenance())
     }
+}
+
+fn global(name: &CStr) -> Option<NonNull<c_void>> {
+    // SAFETY: RTLD_DEFAULT is always a valid handle, and the name is a C string.
+    found(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) })
 }
 
 /// Checks a result of the loader, leaving no message behind for the program's next `dlerror`.

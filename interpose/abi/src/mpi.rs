@@ -1,8 +1,5 @@
 //! A loaded MPI whose ABI we know.
 
-use std::ffi::{c_int, c_void};
-use std::mem;
-
 use crate::functions::Functions;
 use crate::handle::HandleType;
 use crate::status::StatusLayout;
@@ -12,10 +9,13 @@ use crate::{Constants, Family, Library};
 /// Why [`Mpi::find`] found nothing to bind.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NotFound {
-    #[error("no MPI library is loaded")]
+    #[error("no complete MPI library is loaded")]
     NotLoaded,
-    #[error("{path} has neither Open MPI's ABI nor MPICH's")]
+    #[error("{path} has none of the ABIs that Onstream knows (Open MPI's, MPICH's, the MPI 5 standard's)")]
     UnknownAbi { path: String },
+    /// A communicator's messages could be split between the library's matcher and ours.
+    #[error("{path} has its Fortran bindings built in, and their calls may pass Onstream by")]
+    BuiltInFortran { path: String },
 }
 
 /// A loaded MPI, and the description of its ABI. Methods call the library's own `PMPI_` functions,
@@ -30,37 +30,26 @@ pub struct Mpi {
 }
 
 impl Mpi {
-    /// Finds and binds the loaded MPI. It need not be initialised.
+    /// Finds the loaded MPI, and binds it as [`Self::bind`] does.
     pub fn find() -> Result<Self, NotFound> {
-        let library = Library::find().ok_or(NotFound::NotLoaded)?;
-        Self::bind(&library)
-            .ok_or_else(|| NotFound::UnknownAbi { path: library.path().to_string_lossy().into_owned() })
+        Self::bind(&Library::find().ok_or(NotFound::NotLoaded)?)
     }
 
-    /// `None` if the library's ABI is unknown. It need not be initialised.
-    pub fn bind(library: &Library) -> Option<Self> {
-        if has_standard_abi(library) {
-            return None;
+    /// A library with the standard ABI must be initialised, for it is asked how it fills in a status.
+    pub fn bind(library: &Library) -> Result<Self, NotFound> {
+        let path = || library.path().to_string_lossy().into_owned();
+        let unknown = || NotFound::UnknownAbi { path: path() };
+        // Bindings in a library of their own can reach the C functions only through the loader.
+        if library.symbol(c"mpi_send_").is_some() {
+            return Err(NotFound::BuiltInFortran { path: path() });
         }
-        let table = Table::of(library)?;
-        Some(Self {
+        let table = Table::of(library).ok_or_else(unknown)?;
+        Ok(Self {
             family: table.family,
             constants: table.constants,
             handle_type: table.handle_type,
             status: table.status,
-            functions: Functions::bind(library)?,
+            functions: Functions::bind(library).ok_or_else(unknown)?,
         })
     }
-}
-
-/// Whether the library says that it has the MPI 5 standard ABI, whatever else it exports.
-fn has_standard_abi(library: &Library) -> bool {
-    type GetVersion = unsafe extern "C" fn(&mut c_int, &mut c_int) -> c_int;
-    let Some(address) = library.symbol(c"PMPI_Abi_get_version") else {
-        return false;
-    };
-    let (mut major, mut minor) = (-1, -1);
-    // SAFETY: the standard fixes this signature, and allows the call before MPI_Init.
-    unsafe { mem::transmute::<*mut c_void, GetVersion>(address.as_ptr())(&mut major, &mut minor) };
-    major > 0
 }

@@ -1,9 +1,12 @@
 //! Filling in the program's `MPI_Status` objects.
 
+mod encoding;
+
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
 use crate::Mpi;
+pub(crate) use encoding::Encoding;
 
 /// What a completed operation reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +36,8 @@ pub(crate) enum HiddenFields {
     Separate { bytes: usize, cancelled: usize },
     /// 64 bits: the length's low half, then the flag, then the rest of the length.
     Packed { offset: usize },
+    /// Wherever the implementation chose.
+    Learnt(Box<Encoding>),
 }
 
 /// One `MPI_Status` that the program wants filled in.
@@ -56,6 +61,9 @@ impl StatusSlot {
             HiddenFields::Packed { offset } => {
                 let (low, high) = (status.bytes & 0xffff_ffff, status.bytes >> 32);
                 self.set(offset, low | usize::from(status.cancelled) << 32 | high << 33);
+            }
+            HiddenFields::Learnt(ref encoding) => {
+                self.set(Encoding::OFFSET, encoding.encode(status.bytes, status.cancelled));
             }
         }
     }

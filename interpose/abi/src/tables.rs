@@ -1,15 +1,12 @@
-//! What differs between MPI ABIs. To support another, add its table to [`TABLES`].
+//! What differs between MPI ABIs.
 
 mod mpich;
 mod open_mpi;
+mod standard;
 
 use crate::handle::HandleType;
 use crate::status::StatusLayout;
 use crate::{Comm, Datatype, Info, Library, Message, Op, Request};
-
-/// Each recognises its libraries by a symbol that programs built for that ABI link against. A
-/// build of the same MPI for the MPI 5 standard ABI has no reason to export it.
-const TABLES: [fn(&Library) -> Option<Table>; 2] = [open_mpi::table, mpich::table];
 
 pub(crate) struct Table {
     pub family: Family,
@@ -19,8 +16,13 @@ pub(crate) struct Table {
 }
 
 impl Table {
+    /// A library that says it has the standard ABI is taken at its word, whatever else it exports.
+    /// The others are known by a symbol that programs built for their ABI link against.
     pub fn of(library: &Library) -> Option<Self> {
-        TABLES.iter().find_map(|table| table(library))
+        match standard::version(library) {
+            Some(version) => standard::table(library, version),
+            None => open_mpi::table(library).or_else(|| mpich::table(library)),
+        }
     }
 }
 
@@ -31,6 +33,8 @@ pub enum Family {
     OpenMpi,
     /// MPICH, MVAPICH, Intel MPI and Cray MPICH.
     Mpich,
+    /// Any MPI built for the MPI 5 standard ABI.
+    Standard,
 }
 
 /// The constants of `mpi.h`, each under its own name less `MPI_`.
@@ -54,7 +58,7 @@ pub struct Constants {
     pub undefined: i32,
     /// The attribute's key; [`Mpi::tag_upper_bound`](crate::Mpi::tag_upper_bound) has its value.
     pub tag_ub: i32,
-    /// The other combiners follow this one, in the same order in every ABI so far.
+    /// The other combiners follow this one.
     pub combiner_named: i32,
     pub order_c: i32,
     pub distribute_block: i32,

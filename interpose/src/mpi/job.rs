@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use onstream_abi::{Mpi, MpiError};
+use onstream_abi::{Mpi, MpiError, NotFound};
 use onstream_config::{HostMemory, Settings, Timers, environment};
 
 use super::export::{Opaque, SUCCESS, code_of, library, to_tool_or_twin};
@@ -73,12 +73,18 @@ fn init(real: impl FnOnce() -> c_int) -> c_int {
     if code != SUCCESS || inside.is_nested {
         return code;
     }
-    let Some(mpi) = library().and_then(Mpi::bind) else {
-        if [environment::MODE, environment::CONFIG].into_iter().any(|name| std::env::var_os(name).is_some()) {
-            say("this MPI has neither Open MPI's ABI nor MPICH's, so nothing is rerouted");
+    let mpi = match library().ok_or(NotFound::NotLoaded).and_then(Mpi::bind) {
+        Ok(mpi) => mpi,
+        Err(reason) => {
+            if [environment::MODE, environment::CONFIG]
+                .into_iter()
+                .any(|name| std::env::var_os(name).is_some())
+            {
+                say(format_args!("nothing is rerouted: {reason}"));
+            }
+            cuda::retire();
+            return code;
         }
-        cuda::retire();
-        return code;
     };
     let started = Job::start(mpi).and_then(|job| {
         clocks::LOOSE.store(job.settings.timers == Timers::Loose, Relaxed);

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::vec;
 
 use super::{FlattenError, Layout};
-use crate::{Datatype, Mpi};
+use crate::{Datatype, Family, Mpi};
 
 /// The unit in which a constructor takes its displacements.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,7 +28,7 @@ pub(super) enum Combiner {
     Darray,
 }
 
-/// In the order of their numbers, from `MPI_COMBINER_NAMED` on.
+/// In the order of their numbers in Open MPI and MPICH, from `MPI_COMBINER_NAMED` on.
 const COMBINERS: [Combiner; 19] = [
     Combiner::Predefined,
     Combiner::Alias,
@@ -50,6 +50,9 @@ const COMBINERS: [Combiner; 19] = [
     Combiner::Alias,      // RESIZED
     Combiner::IndexedBlock(Unit::Bytes),
 ];
+
+/// Where each of the standard ABI's combiners is in [`COMBINERS`]. It lacks those of old Fortran.
+const STANDARD_ORDER: [usize; 16] = [0, 1, 2, 3, 5, 6, 8, 9, 18, 11, 12, 13, 14, 15, 16, 17];
 
 /// A datatype's constructor, and how many arguments of each kind it took.
 pub(super) struct Envelope {
@@ -77,6 +80,10 @@ impl Envelope {
             lengths = narrow.map(|length| length.unsigned_abs() as usize);
         }
         let index = usize::try_from(number - mpi.constants.combiner_named).ok();
+        let index = match mpi.family {
+            Family::Standard => index.and_then(|index| STANDARD_ORDER.get(index).copied()),
+            Family::OpenMpi | Family::Mpich => index,
+        };
         let combiner = index.and_then(|index| COMBINERS.get(index));
         let [integers, addresses, large_counts, datatypes] = lengths;
         Ok(Self {

@@ -155,7 +155,5 @@ fn errors_reach_the_communicators_handler() {
 
 #[test]
 fn abort_ends_the_job_with_its_code() {
-    for (prefix, job) in jobs(1, |prefix| Real::initialised(prefix).mpi.abort(23)) {
-        assert_eq!(job.status.code(), Some(23), "{}", prefix.display());
-    }
+    jobs(1, 23, |installation| Real::initialised(installation).mpi.abort(23));
 }

@@ -1,9 +1,8 @@
 //! The table of entry points, against what each MPI declares and exports.
 
 use std::collections::BTreeSet;
-use std::process::Command;
 
-use crate::harness::prefixes;
+use crate::harness::{for_each_installation, printed_by};
 
 macro_rules! all_names {
     (understood: [$($a:ident)*], harmless: [$($b:ident)*], settles: [$($c:ident)*], shares: [$($d:ident)*],) => {
@@ -19,22 +18,17 @@ fn every_function_is_in_one_class() {
     for name in CLASSIFIED {
         assert!(classified.insert(*name), "{name} is listed twice");
     }
-    for prefix in prefixes() {
-        let mut declared = Command::new("cc");
-        declared.args(["-E", "-P", "-Iinclude", "include/mpi.h"]);
-        let mut exported = Command::new("nm");
-        exported.args(["--dynamic", "--defined-only", "lib/libmpi.so"]);
-        for mut listing in [declared, exported] {
-            let text = listing.current_dir(&prefix).output().unwrap().stdout;
+    for_each_installation(1, |installation| {
+        let declared = printed_by(installation.compiler().args(["-E", "-P", "-include", "mpi.h", "-"]));
+        for text in [declared, installation.symbols(installation.library, "--defined-only")] {
             // Only functions have a name with this prefix, and all of them do.
-            let functions: BTreeSet<&str> = str::from_utf8(&text)
-                .unwrap()
+            let functions: BTreeSet<&str> = text
                 .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
                 .filter_map(|word| word.strip_prefix("PMPI_"))
                 .collect();
-            assert!(functions.len() > 400, "{listing:?} lists too little");
+            assert!(functions.len() > 400, "too few functions are listed");
             let missing: Vec<_> = functions.difference(&classified).collect();
             assert!(missing.is_empty(), "in no class: {missing:?}");
         }
-    }
+    });
 }

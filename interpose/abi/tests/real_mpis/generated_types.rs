@@ -113,7 +113,7 @@ impl<'a> Generator<'a> {
     }
 
     fn predefined(&mut self) -> usize {
-        let choice = self.below(NAMED.len() + 2);
+        let choice = self.below(NAMED.len() + if self.real.has_fortran_types() { 2 } else { 0 });
         self.history.push(format!("predefined {choice}"));
         match choice.checked_sub(NAMED.len()) {
             None => self.real.fact(NAMED[choice]),

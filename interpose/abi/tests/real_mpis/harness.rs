@@ -3,80 +3,101 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::Command;
 use std::{env, mem, thread};
 
-use onstream_abi::{Handle, Library, Mpi};
+use onstream_abi::{Family, Handle, Library, Mpi};
+use onstream_tests::{Outcome, Running, site};
 
-const PREFIX_OF_CHILD: &str = "ABI_TEST_CHILD";
-const WATCHDOG_SECONDS: &str = "120";
+const MPI_OF_CHILD: &str = "ABI_TEST_CHILD";
 
-pub fn prefixes() -> Vec<PathBuf> {
-    let deps = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.deps");
-    let prefixes = match env::var_os("ABI_TEST_MPIS") {
-        Some(list) => env::split_paths(&list).collect(),
-        None => vec![deps.join("openmpi"), deps.join("mpich")],
-    };
-    for prefix in &prefixes {
-        assert!(prefix.exists(), "no {}: run make setup", prefix.display());
-    }
-    prefixes
+/// Where an MPI is, and how a program is built for it.
+pub struct Installation {
+    pub prefix: PathBuf,
+    pub family: Family,
+    /// The name that `-l` takes.
+    pub library: &'static str,
 }
 
-/// Runs `body` in a new job for each MPI, and returns how each job ended.
-pub fn jobs(ranks: usize, body: impl FnOnce(&Path)) -> Vec<(PathBuf, Output)> {
-    if let Some(prefix) = env::var_os(PREFIX_OF_CHILD) {
-        body(prefix.as_ref());
+impl Installation {
+    fn of_this_process() -> Option<Self> {
+        let (family, library) = match env::var(MPI_OF_CHILD).ok()?.as_str() {
+            site::STANDARD_ABI => (Family::Standard, "mpi_abi"),
+            "openmpi" | "openmpi4" => (Family::OpenMpi, "mpi"),
+            _ => (Family::Mpich, "mpi"),
+        };
+        Some(Self { prefix: env::var_os("MPI_PREFIX").unwrap().into(), family, library })
+    }
+
+    pub fn link_flag(&self) -> String {
+        format!("-l{}", self.library)
+    }
+
+    /// A C compiler that finds this MPI's header.
+    pub fn compiler(&self) -> Command {
+        let mut compiler = Command::new("cc");
+        compiler.arg("-I").arg(self.prefix.join("include"));
+        compiler.args((self.family == Family::Standard).then_some("-DMPI_ABI"));
+        compiler
+    }
+
+    /// The dynamic symbols of `lib<library>.so` that an option of `nm` selects.
+    pub fn symbols(&self, library: &str, selection: &str) -> String {
+        let path = self.prefix.join(format!("lib/lib{library}.so"));
+        printed_by(Command::new("nm").args(["--dynamic", "--just-symbols", selection]).arg(path))
+    }
+}
+
+pub fn printed_by(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Runs `body` in a new job for each MPI, and requires each job to end with `status`.
+pub fn jobs(ranks: usize, status: i32, body: impl FnOnce(&Installation)) -> Vec<Outcome> {
+    if let Some(installation) = Installation::of_this_process() {
+        body(&installation);
         return Vec::new();
     }
-    let run = |prefix: PathBuf| {
-        let mut job = Command::new("timeout");
-        job.args(["--kill-after=5", WATCHDOG_SECONDS]);
-        if ranks > 1 {
-            job.arg(prefix.join("bin/mpirun"));
-            job.args(["-n", &ranks.to_string()]);
-        }
-        job.arg(env::current_exe().unwrap())
-            .args(["--exact", "--nocapture", thread::current().name().unwrap()])
-            .env(PREFIX_OF_CHILD, &prefix)
-            .env("OMPI_ALLOW_RUN_AS_ROOT", "1")
-            .env("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
-            .env("OMPI_MCA_rmaps_base_oversubscribe", "1")
-            .env("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe");
-        (prefix, job.output().unwrap())
+    let (program, test) = (env::current_exe().unwrap(), thread::current());
+    let launcher = if ranks > 1 { format!("mpirun -n {ranks}") } else { String::new() };
+    let run = |mpi: String| {
+        let script =
+            format!("{MPI_OF_CHILD}={mpi} {launcher} \"$0\" --exact --nocapture $1; test $? = {status}");
+        let command = ["sh", "-c", &script, program.to_str().unwrap(), test.name().unwrap()];
+        Running::start(&mpi, &command, &[]).succeed()
     };
-    prefixes().into_iter().map(run).collect()
+    site::every_mpi().into_iter().map(run).collect()
 }
 
 /// Runs `body`, which must pass, in new processes where no MPI is loaded yet.
-pub fn for_each_prefix(ranks: usize, body: impl FnOnce(&Path)) {
-    for (prefix, output) in jobs(ranks, body) {
-        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        let passed = text.contains(" 1 passed");
-        let (prefix, status) = (prefix.display(), output.status);
-        assert!(status.success() && passed, "{prefix}: {status}\n{text}");
+pub fn for_each_installation(ranks: usize, body: impl FnOnce(&Installation)) {
+    for outcome in jobs(ranks, 0, body) {
+        outcome.require(outcome.read("stdout").contains(" 1 passed"), "the test did not run");
     }
 }
 
 /// Runs `body` between `MPI_Init` and `MPI_Finalize`.
 pub fn under_each_mpi(ranks: usize, body: impl FnOnce(&Real)) {
-    for_each_prefix(ranks, |prefix| {
-        let real = Real::initialised(prefix);
+    for_each_installation(ranks, |installation| {
+        let real = Real::initialised(installation);
         body(&real);
         real.call("Finalize", &[]);
     });
 }
 
 /// Compiles a C file of this directory against an MPI, and loads it. Returns the loader's handle.
-pub fn load_c(file: &str, prefix: &Path, flags: &[&str], mode: c_int) -> *mut c_void {
+pub fn load_c(file: &str, installation: &Installation, flags: &[&str], mode: c_int) -> *mut c_void {
     let directory = tempfile::tempdir().unwrap();
     let object = directory.path().join("libmpi_test.so");
-    let prefix = prefix.display();
-    let status = Command::new("cc")
+    let prefix = installation.prefix.display();
+    let status = installation
+        .compiler()
         .args(["-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-o"])
         .arg(&object)
         .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/real_mpis").join(file))
-        .args([format!("-I{prefix}/include"), format!("-L{prefix}/lib")])
+        .arg(format!("-L{prefix}/lib"))
         .args([&format!("-Wl,-rpath,{prefix}/lib"), "-Wl,--no-as-needed"])
         .args(flags)
         .status();
@@ -105,16 +126,17 @@ pub struct Real {
 
 impl Real {
     /// Loads the MPI privately, as Python does.
-    pub fn initialised(prefix: &Path) -> Self {
-        let header = load_c("header.c", prefix, &["-lmpi"], libc::RTLD_LOCAL);
-        let real = Self {
-            mpi: Mpi::find().unwrap(),
-            library: Library::find().unwrap(),
-            // SAFETY: this is the signature in header.c.
-            header_fact: unsafe { function(address_in(header, c"header_fact")) },
+    pub fn initialised(installation: &Installation) -> Self {
+        let header = load_c("header.c", installation, &[&installation.link_flag()], libc::RTLD_LOCAL);
+        // SAFETY: these are the signatures of MPI_Init and of the function in header.c.
+        let header_fact = unsafe {
+            let init: extern "C" fn(usize, usize) -> c_int = function(address_in(header, c"PMPI_Init"));
+            assert_eq!(init(0, 0), 0);
+            function(address_in(header, c"header_fact"))
         };
-        real.call("Init", &[0, 0]);
-        real
+        let mpi = Mpi::find().unwrap();
+        assert_eq!(mpi.family, installation.family);
+        Self { mpi, library: Library::find().unwrap(), header_fact }
     }
 
     /// The value of an expression that header.c lists. A negative `int` is sign-extended.
@@ -138,6 +160,11 @@ impl Real {
 
     pub fn has(&self, name: &str) -> bool {
         self.symbol(name).is_some()
+    }
+
+    /// A library with the standard ABI has none until a Fortran binding describes them to it.
+    pub fn has_fortran_types(&self) -> bool {
+        self.mpi.family != Family::Standard
     }
 
     /// Calls `PMPI_<name>`, which must succeed. Integers, handles and pointers are all words.

@@ -124,6 +124,9 @@ fn a_type_with_too_many_runs_to_store_still_flattens() {
 fn unnamed_predefined_types_flatten() {
     under_each_mpi(1, |real| {
         let complex = real.get("Type_create_f90_complex", &[5, 30]);
+        if !real.has_fortran_types() {
+            return assert_eq!(Datatype(complex), real.mpi.constants.datatype_null);
+        }
         let layout = flattened(real, "Type_vector", &[3, 1, 2, complex]);
         assert_eq!(runs(&layout, 1), [(0, 8, 16, 3)]);
     });

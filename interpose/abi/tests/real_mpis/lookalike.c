@@ -22,3 +22,7 @@ int PMPI_Abi_get_version(int *major, int *minor) {
     return 0;
 }
 #endif
+
+#ifdef FORTRAN
+void mpi_send_(void) {}
+#endif

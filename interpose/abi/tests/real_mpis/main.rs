@@ -1,9 +1,9 @@
-//! The crate against real MPIs: those that `make setup` installs, or the prefixes that
-//! `ABI_TEST_MPIS` lists, separated by colons.
+//! The crate against real MPIs: those that `make setup` installs, or those that `TEST_MPIS` names.
 
 mod calls;
 mod entry_points;
 mod finding;
+mod fortran;
 mod generated_types;
 mod harness;
 mod layout;
