@@ -20,7 +20,7 @@ setup:
 setup-%: FORCE
 	@scripts/setup $*
 
-include scripts/programs.mk
+include scripts/programs.mk scripts/fortran.mk
 
 demo: all $(addprefix build/openmpi/,halo3d halo3d.ptx halo3d.so)
 	@scripts/demo

@@ -75,15 +75,19 @@ static inline MPI_Comm duplicate_in_mode(MPI_Comm parent, const char *mode) {
   return comm;
 }
 
+static inline void find_neighbours(void) {
+  MPI_Comm_rank(WORLD, &rank);
+  MPI_Comm_size(WORLD, &ranks);
+  left = (rank + ranks - 1) % ranks;
+  right = peer = (rank + 1) % ranks;
+}
+
 static inline void start_mpi(void) {
   int provided;
   setvbuf(stdout, NULL, _IOLBF, BUFSIZ);
   MPI_Init_thread(NULL, NULL, thread_level, &provided);
   CHECK(provided >= thread_level);
-  MPI_Comm_rank(WORLD, &rank);
-  MPI_Comm_size(WORLD, &ranks);
-  left = (rank + ranks - 1) % ranks;
-  right = peer = (rank + 1) % ranks;
+  find_neighbours();
 }
 
 static inline int finish_mpi(void) {

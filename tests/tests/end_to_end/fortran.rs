@@ -1,0 +1,40 @@
+//! The kernel and the sync are in C, and the messages in each of Fortran's three bindings.
+
+use onstream_tests::counter::{ENQUEUED, MATCHED, SKIPPED};
+use onstream_tests::{Job, ONSTREAM, site};
+
+/// Two ranks make four steps with each of seven exchanges, two of which send twice.
+const STEPS: u64 = 2 * 4 * 7;
+const MESSAGES: u64 = 2 * 4 * 9;
+/// Each of these exchanges may really wait: `MPI_Waitany`, and sections with gaps.
+const SLOW_STEPS: u64 = 2 * 4 * 2;
+
+fn reroutes(binding: &str) {
+    for mpi in site::every_mpi().into_iter().filter(|mpi| mpi != site::STANDARD_ABI) {
+        let has_gaps = binding == "f08" && !mpi.starts_with("openmpi");
+        let job = |cases: &str| Job::new(&format!("fortran_{binding} {cases}")).under([mpi.clone()]);
+        for job in [job("device host"), job("duplicate device host").preload(&[ONSTREAM])] {
+            job.passes().each(|outcome| {
+                outcome.require_equal("gaps", !outcome.printed("sections have gaps").is_empty(), has_gaps);
+                outcome.require_equal(MATCHED, outcome.count(MATCHED), 2 * MESSAGES);
+                outcome.counts(ENQUEUED, MESSAGES - SLOW_STEPS..=MESSAGES);
+                outcome.counts(SKIPPED, STEPS - SLOW_STEPS..);
+            });
+        }
+    }
+}
+
+#[test]
+fn include_file() {
+    reroutes("mpif");
+}
+
+#[test]
+fn mpi_module() {
+    reroutes("mpi");
+}
+
+#[test]
+fn mpi_f08_module() {
+    reroutes("f08");
+}
