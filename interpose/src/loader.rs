@@ -131,13 +131,12 @@ fn redirect(handle: *mut c_void, name: &CStr, caller: *const c_void) -> Option<O
     }
     let hooked = if is_driver { cuda::own_symbol(name) } else { mpi::own_symbol(name) };
     let found = look_up(handle, name)?;
+    // UCX patches the code of the allocation functions that it finds, and gives up on ours.
+    let is_patcher = is_driver && Object::at(caller).is_some_and(|object| object.name_starts_with(b"libucm"));
     if Some(found) == own(name) {
-        // UCX patches the code of the allocation functions that it finds.
-        let is_patcher =
-            is_driver && Object::at(caller).is_some_and(|object| object.name_starts_with(b"libucm"));
         return (hooked.is_none() || is_patcher).then(|| look_up_loudly(libc::RTLD_NEXT, name).or(hooked));
     }
-    if Some(found) != hooked {
+    if Some(found) != hooked || is_patcher {
         return None;
     }
     if is_driver { Some(cuda::hook_for_export(name, found)) } else { own(name) }.map(Some)

@@ -39,4 +39,29 @@ CASE(kernel_waits_for_the_host) { exchange_past_gate(PINNED, wait_in_a_kernel); 
 CASE(kernel_waits_for_another_stream) { exchange_past_gate(DEVICE, wait_in_a_kernel); }
 CASE(host_function_waits_for_the_host) { exchange_past_gate(HOST, wait_in_a_host_function); }
 
-int main(int argc, char **argv) { return run_warm_gpu_cases(argc, argv); }
+// Loading a kernel waits for the whole GPU.
+CASE(first_message_of_all) { exchange_past_gate(PINNED, wait_in_a_kernel); }
+
+// So does unmapping the buffer that the peer has sent from and now frees.
+CASE(peer_frees_what_it_sent) {
+  struct buffer out = allocate(DEVICE, 2 * MIB), in = scratch(DEVICE, 2 * MIB);
+  flag = scratch(PINNED, sizeof(unsigned));
+  fill(flag, BLANK);
+  for (int round = 0; round < 2; round++) {
+    produce(out, 1);
+    shift(out, in);
+    expect(in, 1);
+  }
+  if (rank == 1) wait_in_a_kernel();
+  MPI_Barrier(WORLD);
+  if (rank == 0) release(out);
+  MPI_Barrier(WORLD);
+  *(volatile unsigned *)flag.at = 1;
+  CU(cuCtxSynchronize());
+  if (rank == 1) release(out);
+}
+
+int main(int argc, char **argv) {
+  int is_cold = argc > 1 && find_case(argv[1])->run == first_message_of_all;
+  return is_cold ? run_gpu_cases(argc, argv) : run_warm_gpu_cases(argc, argv);
+}

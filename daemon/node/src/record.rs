@@ -128,8 +128,10 @@ pub enum Record {
     StagedMailbox,
     /// There is no mailbox for now. One may follow unasked.
     NoMailbox,
+    /// The mailbox is about to be freed.
     RevokeMailbox,
-    MailboxRevoked,
+    /// The sender's GPU has finished with it.
+    MailboxUnused,
     /// Later loans may name this allocation; its IPC handle follows.
     Export {
         export: ExportId,
@@ -138,9 +140,8 @@ pub enum Record {
     Revoke {
         export: ExportId,
     },
-    Revoked {
-        export: ExportId,
-    },
+    /// Answers the earliest revocation, of either kind, that has had no such answer.
+    Unmapped,
 }
 
 impl Record {

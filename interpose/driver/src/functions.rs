@@ -39,6 +39,7 @@ functions! {
     cuCtxGetStreamPriorityRange(&mut c_int, &mut c_int);
     cuCtxPopCurrent_v2(&mut usize);
     cuCtxPushCurrent_v2(usize);
+    cuCtxSynchronize();
     cuDeviceGetAttribute(&mut c_int, c_uint, c_int);
     cuDeviceGetUuid_v2(&mut [u8; 16], c_int);
     cuDevicePrimaryCtxRetain(&mut usize, c_int);

@@ -17,6 +17,10 @@ impl Status {
     pub fn is_success(self) -> bool {
         self == Self::SUCCESS
     }
+
+    pub fn into_result(self) -> Result<(), Self> {
+        if self.is_success() { Ok(()) } else { Err(self) }
+    }
 }
 
 macro_rules! constants {

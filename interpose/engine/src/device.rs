@@ -104,8 +104,11 @@ pub trait Device: Send {
     fn reaches_pageable_memory(&mut self) -> bool;
     /// A stream's context, and whether it is ordered against the legacy stream.
     fn describe(&mut self, stream: Stream) -> Option<(Context, bool)>;
+    /// Does ahead of `open` the part of it that would wait for all work in the context.
+    fn prepare(&mut self, context: Context);
 
     fn open(&mut self, context: Context) -> Result<Gpu, Fault>;
+    /// Undoes `prepare` too.
     fn close(&mut self);
 
     fn is_idle(&mut self, stream: Stream) -> bool;

@@ -1,6 +1,6 @@
 //! The engine's [`Device`], on the real driver.
 
-use std::ffi::{CStr, c_uint};
+use std::ffi::c_uint;
 use std::hash::BuildHasher;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,22 +12,10 @@ use onstream_engine::device::{
 use onstream_engine::kernel::{Flag, MAX_FLAGS, Plan, THREADS};
 use onstream_node::memory::Region;
 
+use super::kernel::Kernel;
 use super::streams::HAS_CAPTURED;
 use super::{driver, locations};
 use crate::{node, say};
-
-const KERNEL: &CStr = c"onstream_exchange";
-const PTX_SM75: &str = concat!(include_str!("../../kernels/exchange.sm75.ptx"), "\0");
-const PTX_SM90: &str = concat!(include_str!("../../kernels/exchange.sm90.ptx"), "\0");
-
-/// Calls the driver.
-macro_rules! cuda {
-    ($function:ident($($argument:expr),*)) => {
-        // SAFETY: the engine passes only handles and device addresses that the driver or the program
-        // gave it, and the host memory of each call outlives the driver's use of it.
-        unsafe { (driver().$function)($($argument),*) }
-    };
-}
 
 /// Makes a context current for a while, and lets this thread make any call during a capture.
 pub struct Current {
@@ -66,9 +54,7 @@ pub struct CudaDevice {
     batch_stream: usize,
     /// Never waits for anything, unlike the batches' stream.
     copy_stream: usize,
-    module: usize,
-    kernel: usize,
-    can_overlap: bool,
+    kernel: Option<Result<Kernel, Status>>,
     spare_events: Vec<Event>,
 }
 
@@ -89,22 +75,6 @@ impl CudaDevice {
             node::die(&format!("cannot {what}: {name}"));
         }
         Err(Fault(name))
-    }
-
-    fn load_kernel(&mut self, device: i32) -> bool {
-        self.can_overlap = driver().attribute(DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) >= 9;
-        let ptx = if self.can_overlap { PTX_SM90 } else { PTX_SM75 };
-        let mut status = cuda!(cuModuleLoadData(&mut self.module, ptx.as_ptr().cast()));
-        if status.is_success() {
-            status = cuda!(cuModuleGetFunction(&mut self.kernel, self.module, KERNEL.as_ptr()));
-        }
-        if !status.is_success() {
-            say(format_args!(
-                "cannot load the exchange kernel ({}), so device messages go through the host",
-                driver().error_name(status)
-            ));
-        }
-        status.is_success()
     }
 
     fn copy(&mut self, host: usize, len: usize, rows: Rows, is_upload: bool) -> Result<(), Fault> {
@@ -161,25 +131,37 @@ impl Device for CudaDevice {
         is_known.then_some((Context(context), flags & STREAM_NON_BLOCKING == 0))
     }
 
+    fn prepare(&mut self, context: Context) {
+        if std::mem::replace(&mut self.context, context.0) != context.0 {
+            let _current = self.enter();
+            self.kernel = Some(Kernel::load());
+        }
+    }
+
     fn open(&mut self, context: Context) -> Result<Gpu, Fault> {
-        self.context = context.0;
+        self.prepare(context);
         let _current = self.enter();
-        let check = |status: Status| {
-            if status.is_success() { Ok(()) } else { Err(Fault(driver().error_name(status))) }
-        };
+        let check =
+            |status: Status| status.into_result().map_err(|status| Fault(driver().error_name(status)));
         let (mut device, mut uuid, mut urgent) = (0, [0; 16], 0);
         check(cuda!(cuCtxGetDevice(&mut device)))?;
         check(cuda!(cuDeviceGetUuid_v2(&mut uuid, device)))?;
         check(cuda!(cuCtxGetStreamPriorityRange(&mut 0, &mut urgent)))?;
         check(cuda!(cuStreamCreateWithPriority(&mut self.batch_stream, STREAM_NON_BLOCKING, urgent)))?;
         check(cuda!(cuStreamCreateWithPriority(&mut self.copy_stream, STREAM_NON_BLOCKING, 0)))?;
+        if let Some(Err(status)) = self.kernel {
+            let name = driver().error_name(status);
+            say(format_args!(
+                "cannot load the exchange kernel ({name}), so device messages go through the host"
+            ));
+        }
         Ok(Gpu {
             context,
             id: rustc_hash::FxBuildHasher.hash_one(uuid).max(1),
             multiprocessors: driver().attribute(DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device),
             side_by_side: driver().attribute(DEVICE_ATTRIBUTE_MPS_ENABLED, device) != 0,
             stream: Stream(self.batch_stream),
-            has_kernel: self.load_kernel(device),
+            has_kernel: matches!(self.kernel, Some(Ok(_))),
         })
     }
 
@@ -189,12 +171,10 @@ impl Device for CudaDevice {
         for event in self.spare_events.drain(..) {
             let _ = cuda!(cuEventDestroy_v2(event.0));
         }
-        for stream in [self.batch_stream, self.copy_stream] {
+        for stream in [self.batch_stream, self.copy_stream].into_iter().filter(|&stream| stream != 0) {
             let _ = cuda!(cuStreamDestroy_v2(stream));
         }
-        if self.module != 0 {
-            let _ = cuda!(cuModuleUnload(self.module));
-        }
+        self.kernel.into_iter().flatten().for_each(Kernel::unload);
         *self = Self::default();
     }
 
@@ -261,18 +241,19 @@ impl Device for CudaDevice {
         static OVERLAP: LaunchAttribute =
             LaunchAttribute::enabled(LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
         let _current = self.enter();
+        let Some(Ok(kernel)) = self.kernel else { unreachable!("only a GPU with our kernel gets batches") };
         let config = LaunchConfig {
             grid: [blocks, 1, 1],
             block: [THREADS, 1, 1],
             shared_bytes: 0,
             stream: stream.0,
             attributes: &OVERLAP,
-            attribute_count: (overlap && self.can_overlap).into(),
+            attribute_count: (overlap && kernel.can_overlap).into(),
         };
         let mut parameter = std::ptr::from_ref(plan).cast_mut().cast();
         self.check(
             "launch the exchange kernel",
-            cuda!(cuLaunchKernelEx(&config, self.kernel, &mut parameter, std::ptr::null_mut())),
+            cuda!(cuLaunchKernelEx(&config, kernel.function, &mut parameter, std::ptr::null_mut())),
         )
     }
 

@@ -1,15 +1,14 @@
-//! Allocations that the host can see, frees, and the end of a context.
+//! Allocations, and whether the host can see them.
 
-use std::ffi::{c_int, c_uint};
+use std::ffi::c_uint;
 
 use onstream_driver::Status;
 use onstream_driver::entry_points::Class;
 use onstream_driver::types::{MEM_ALLOCATION_TYPE_PINNED, MEM_LOCATION_TYPE_DEVICE, Placement};
-use onstream_engine::device::{Context, DeviceAddress};
-use onstream_engine::{Engine, Exposure, Reach};
+use onstream_engine::{Exposure, Reach};
 
 use super::{Call, caller, driver, routes};
-use crate::state::{State, wait_for, with_state};
+use crate::state::{State, with_state};
 
 /// Settles, makes the call, and tells `note` of it if it succeeds.
 fn allocate(call: &Call<impl Fn() -> Status>, note: impl FnOnce(&mut State)) -> Status {
@@ -90,7 +89,7 @@ hook! { [cuMemPoolCreate] (pool: usize, placement: *const Placement) |call| {
     unsafe { place(&call, placement) }
 }}
 
-fn stream_work(call: &Call<impl Fn() -> Status>, stream: usize) -> Status {
+pub fn stream_work(call: &Call<impl Fn() -> Status>, stream: usize) -> Status {
     let caller = caller();
     with_state(|state| state.engine.before_work(caller, call.stream(stream), Reach::Device));
     call.run()
@@ -101,81 +100,4 @@ hook! { [cuMemAllocAsync cuMemAllocAsync_ptsz] (address: usize, len: usize, stre
 hook! {
     [cuMemAllocFromPoolAsync cuMemAllocFromPoolAsync_ptsz]
     (address: usize, len: usize, pool: usize, stream: usize) |call| stream_work(&call, stream)
-}
-
-/// Freeing memory that another process has mapped is undefined, so wait until they have let go.
-fn unshare(revoke: impl FnOnce(&mut State)) {
-    let is_unshared = |engine: &mut Engine| engine.is_unshared().then_some(());
-    if with_state(|state| {
-        revoke(state);
-        is_unshared(&mut state.engine)
-    })
-    .is_none()
-    {
-        let step = |state: &mut State| {
-            state.engine.progress();
-            state.engine.flush();
-            is_unshared(&mut state.engine)
-        };
-        wait_for(step, || ());
-    }
-}
-
-fn forget(state: &mut State, address: usize) {
-    state.locations.forget();
-    state.engine.revoke_export(DeviceAddress(address));
-}
-
-hook! { [cuMemFreeAsync cuMemFreeAsync_ptsz] (address: usize, stream: usize) |call| {
-    unshare(|state| forget(state, address));
-    stream_work(&call, stream)
-}}
-
-// The program may free memory in a callback from MPI.
-hook! { always [cuMemFree_v2 cuMemFreeHost cuMemHostUnregister] (address: usize) |call| {
-    unshare(|state| {
-        state.engine.settle();
-        forget(state, address);
-    });
-    let status = call.run();
-    if status.is_success() {
-        with_state(|state| state.engine.timeline.exposure.remove(address));
-    }
-    status
-}}
-
-/// Gives back all that the engine holds on the GPU.
-pub fn detach() {
-    unshare(|state| {
-        state.engine.settle();
-        state.engine.begin_detach();
-    });
-    with_state(|state| {
-        state.engine.detach();
-        state.locations.forget();
-        state.signatures.forget();
-    });
-}
-
-fn end_context(call: &Call<impl Fn() -> Status>, is_ending: impl FnOnce(Context) -> bool) -> Status {
-    let ours = with_state(|state| {
-        state.locations.forget();
-        state.signatures.forget();
-        state.engine.timeline.context()
-    });
-    if ours.is_some_and(is_ending) {
-        detach();
-    }
-    call.run()
-}
-
-hook! { [cuCtxDestroy cuCtxDestroy_v2] (context: usize) |call| end_context(&call, |ours| ours.0 == context) }
-
-// We cannot tell whether a release is the last one.
-hook! {
-    [cuDevicePrimaryCtxRelease cuDevicePrimaryCtxRelease_v2 cuDevicePrimaryCtxReset cuDevicePrimaryCtxReset_v2]
-    (device: c_int) |call| end_context(&call, |ours| {
-        let _current = super::device::Current::make(ours);
-        driver().current_device().is_none_or(|our_device| our_device == device)
-    })
 }

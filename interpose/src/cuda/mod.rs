@@ -37,8 +37,19 @@ macro_rules! hook {
     };
 }
 
+/// Calls the driver.
+macro_rules! cuda {
+    ($function:ident($($argument:expr),*)) => {
+        // SAFETY: we pass only handles and device addresses that the driver or the program
+        // gave us, and the host memory of each call outlives the driver's use of it.
+        unsafe { ($crate::cuda::driver().$function)($($argument),*) }
+    };
+}
+
 mod copies;
 pub mod device;
+mod frees;
+mod kernel;
 mod launches;
 mod locations;
 mod memory;
@@ -47,9 +58,9 @@ mod streams;
 mod syncs;
 
 pub use device::CudaDevice;
+pub use frees::detach;
 pub use launches::Signatures;
 pub use locations::{Locations, low_heap};
-pub use memory::detach;
 pub use routes::hook_for_export;
 
 /// A hooked call of the program.

@@ -52,6 +52,12 @@ fn dlsym_still_knows_its_caller() {
 }
 
 #[test]
+fn ucx_is_given_the_drivers_own_functions_to_patch() {
+    let outcome = run_preloaded(&[ONSTREAM, "onstream_emulator", "ucm_lookalike"], &["true"]);
+    outcome.require_equal("lookups", outcome.printed("lookups").concat().as_str(), "right");
+}
+
+#[test]
 fn unknown_mpi() {
     for scope in ["global", "local"] {
         let job = Job::new(&format!("plugin_host {scope} {{build}}/tests/libunknown_mpi.so"));

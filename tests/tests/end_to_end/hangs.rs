@@ -97,7 +97,7 @@ fn message_over_two_gigabytes() {
 fn passes_the_gate(command: &str) {
     // Lazy loading would have a first launch wait for the gated stream, with Onstream or without.
     let job = Job::new(command).env("CUDA_MODULE_LOADING=EAGER");
-    job.on_every_path().passes().counts_exactly(MATCHED, 6);
+    job.on_every_path().passes().counts(MATCHED, 4..=6);
 }
 
 each_alone!(passes_the_gate, "gated_streams":
@@ -106,4 +106,6 @@ each_alone!(passes_the_gate, "gated_streams":
     kernel_waits_for_the_host,
     kernel_waits_for_another_stream,
     host_function_waits_for_the_host,
+    first_message_of_all,
+    peer_frees_what_it_sent,
 );

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use onstream_node::record::OpId;
 
 use super::Engine;
+use super::mailbox::Phase;
 use super::peer::PeerId;
 use crate::device::{Context, DeviceAddress, Rows};
 
@@ -100,7 +101,7 @@ impl Engine {
         self.timeline.upload(from, to)
     }
 
-    /// Asks peers to unmap all our memory. [`Self::detach`] follows once [`Self::is_unshared`].
+    /// Asks peers to unmap all our memory. [`Self::detach`] may follow once [`Self::may_detach`].
     pub fn begin_detach(&mut self) {
         self.gpu.leaving = true;
         for base in self.exports.keys().copied().collect::<Vec<_>>() {
@@ -109,6 +110,13 @@ impl Engine {
         for peer in self.all_peers() {
             self.revoke_inbox(peer);
         }
+    }
+
+    /// Whether no peer's GPU will write our mailboxes any more.
+    pub fn may_detach(&self) -> bool {
+        self.peers
+            .iter()
+            .all(|peer| peer.inbox.phase != Phase::Revoked || peer.desk.left.load(Ordering::Acquire))
     }
 
     /// Frees all that we hold in the context. A later device message takes up a GPU again.
@@ -121,6 +129,9 @@ impl Engine {
             peer.outbox.close(&mut *self.timeline.device);
             peer.imports.values_mut().for_each(|mapping| mapping.close(&mut *self.timeline.device));
         }
+        self.tidy(true);
+        self.unmapping.abandon_frees();
+        self.publish();
         if let Some(seat) = self.seat {
             if self.gpu.flag_row.is_some() {
                 self.timeline.device.unpin(seat.memory.flag_row(seat.slot));
@@ -133,7 +144,6 @@ impl Engine {
 
     /// After [`Self::detach`], at the end of the job: nobody need wait for our answers any more.
     pub fn leave(&mut self) {
-        self.publish();
         if let Some(seat) = self.seat.take() {
             // Publishes that our mappings are closed.
             seat.memory.desk(seat.slot).left.store(true, Ordering::Release);

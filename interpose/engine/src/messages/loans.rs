@@ -3,7 +3,7 @@
 use onstream_node::record::{ExportId, Loan, OpId, Record};
 
 use super::Engine;
-use super::mailbox::{Backing, Mapping};
+use super::mailbox::{Backing, Mapping, Phase};
 use super::operation::State;
 use super::peer::PeerId;
 use crate::device::{Allocation, DeviceAddress, IpcHandle};
@@ -61,7 +61,7 @@ impl Engine {
     /// Promises to copy from a loan, if our GPU can.
     pub(super) fn borrow(&mut self, id: OpId, peer: PeerId, send: OpId, loan: Loan, arrival: u64) -> bool {
         let bytes = self.operations[id].remaining();
-        if bytes == 0 || self.peer(peer).inbox.closing {
+        if bytes == 0 || self.peer(peer).inbox.phase != Phase::InUse {
             return false;
         }
         let Some(to) = self.kernel_address(id) else {
@@ -83,7 +83,12 @@ impl Engine {
             return Some(DeviceAddress(0));
         }
         let imports = &mut self.peers[peer.0].imports;
-        let base = imports.get_mut(&export)?.open(&mut *self.timeline.device);
+        // While we cannot unmap, mapping more would keep ever more of the peer's memory from being freed.
+        let may_map = self.timeline.is_following() && !self.unmapping.is_behind();
+        let base = imports
+            .get_mut(&export)
+            .filter(|mapping| may_map || mapping.is_open())?
+            .open(&mut *self.timeline.device);
         if base.is_none() {
             // It would fail again, as slowly.
             imports.remove(&export);
@@ -99,29 +104,27 @@ impl Engine {
         self.timeline.counters.direct += 1;
     }
 
-    /// Asks peers to unmap an allocation. It may be freed once [`Self::is_unshared`].
-    pub fn revoke_export(&mut self, base: DeviceAddress) {
-        let Some(export) = self.exports.remove(&base) else {
-            return;
-        };
-        for peer in export.borrowers {
-            self.peer(peer).revocations += 1;
+    /// Takes over the program's free of an allocation, if peers may have mapped it.
+    pub fn take_over_free(&mut self, base: DeviceAddress) -> bool {
+        let borrowers = self.revoke_export(base);
+        if !borrowers.is_empty() {
+            self.free_later(base, &borrowers);
+        }
+        !borrowers.is_empty()
+    }
+
+    /// Returns the peers that it has asked to unmap the allocation.
+    pub(super) fn revoke_export(&mut self, base: DeviceAddress) -> Vec<PeerId> {
+        let Some(export) = self.exports.remove(&base) else { return Vec::new() };
+        for &peer in &export.borrowers {
+            self.peer(peer).revoked += 1;
             self.peer(peer).post(Record::Revoke { export: export.id }, &[]);
         }
+        export.borrowers
     }
 
     pub(super) fn on_revoke(&mut self, peer: PeerId, export: ExportId) {
-        if let Some(mut mapping) = self.peer(peer).imports.remove(&export).filter(Mapping::is_open) {
-            self.timeline.settle();
-            mapping.close(&mut *self.timeline.device);
-        }
-        self.peer(peer).post(Record::Revoked { export }, &[]);
-    }
-
-    /// Whether every peer has unmapped all that we revoked.
-    pub fn is_unshared(&self) -> bool {
-        self.peers
-            .iter()
-            .all(|peer| peer.revocations == 0 || peer.desk.left.load(std::sync::atomic::Ordering::Acquire))
+        let mapping = self.peer(peer).imports.remove(&export);
+        self.unmap_later(peer, mapping);
     }
 }

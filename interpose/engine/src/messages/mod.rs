@@ -18,6 +18,7 @@ mod progress;
 mod receive;
 mod send;
 mod space;
+mod unmapping;
 mod wait;
 
 use std::collections::VecDeque;
@@ -62,6 +63,7 @@ pub struct Engine {
 
     budget: mailbox::Budget,
     exports: FxHashMap<DeviceAddress, loans::Export>,
+    unmapping: unmapping::Unmapping,
     gpu: gpu::Attachment,
     /// A thread of the program has sent or made progress since the helper last looked.
     attended: bool,
@@ -88,6 +90,7 @@ impl Engine {
             fetches: VecDeque::new(),
             budget: mailbox::Budget::default(),
             exports: FxHashMap::default(),
+            unmapping: unmapping::Unmapping::default(),
             gpu: gpu::Attachment::default(),
             attended: false,
             in_wait: false,
@@ -98,6 +101,7 @@ impl Engine {
     /// Must come before any message. `mailbox_bytes` bounds the device memory that we take.
     pub fn take_seat(&mut self, memory: &'static NodeMemory, slot: Slot, mailbox_bytes: usize) {
         memory.desk(slot).identity.claim();
+        self.timeline.expect_messages();
         self.seat = Some(Seat { memory, slot });
         self.peer_ids = vec![None; memory.slots().count()];
         self.budget = mailbox::Budget::new(mailbox_bytes);

@@ -52,8 +52,9 @@ pub struct Peer {
 
     /// Its allocations, which it lends us buffers from.
     pub imports: FxHashMap<ExportId, Mapping>,
-    /// Our memory that it has yet to confirm unmapped.
-    pub revocations: usize,
+    /// How often we have asked it to unmap our memory, and how often it has answered.
+    pub revoked: u64,
+    pub unmapped: u64,
 }
 
 impl Peer {
@@ -75,7 +76,8 @@ impl Peer {
             matched: VecDeque::new(),
             pulled: 0,
             imports: FxHashMap::default(),
-            revocations: 0,
+            revoked: 0,
+            unmapped: 0,
         }
     }
 

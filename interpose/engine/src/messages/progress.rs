@@ -5,7 +5,7 @@ use std::time::Duration;
 use onstream_node::record::Record;
 
 use super::Engine;
-use super::mailbox::Outbox;
+use super::mailbox::{Outbox, Phase};
 use super::operation::{Payload, Shortcut};
 use super::peer::PeerId;
 
@@ -28,6 +28,9 @@ impl Engine {
     /// Makes all the progress that needs no waiting.
     pub fn progress(&mut self) {
         self.attended = true;
+        if self.unmapping.is_pending() {
+            self.timeline.probe_busy_streams();
+        }
         self.turn();
     }
 
@@ -49,6 +52,9 @@ impl Engine {
         moved |= self.answer_offers() | self.stream_pieces() | self.finish_fetches();
         for peer in self.all_peers() {
             self.release_space(peer);
+        }
+        if self.unmapping.is_pending() {
+            self.tidy(self.timeline.is_program_idle());
         }
         moved | self.publish()
     }
@@ -114,7 +120,8 @@ impl Engine {
             Record::RevokeMailbox => self.on_revoke_mailbox(peer),
             Record::Export { export } => self.on_export(peer, export, handle()),
             Record::Revoke { export } => self.on_revoke(peer, export),
-            Record::MailboxRevoked | Record::Revoked { .. } => self.peer(peer).revocations -= 1,
+            Record::MailboxUnused => self.peer(peer).inbox.phase = Phase::Unused,
+            Record::Unmapped => self.peer(peer).unmapped += 1,
         }
     }
 
@@ -161,6 +168,7 @@ impl Engine {
             && self.unanswered.is_empty()
             && self.streaming.is_empty()
             && self.fetches.is_empty()
+            && !self.unmapping.is_pending()
             && self.peers.iter().all(|peer| !peer.has_backlog() && !peer.inbox.holds_any())
     }
 

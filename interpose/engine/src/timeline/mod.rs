@@ -27,7 +27,7 @@ use program::Habits;
 use streams::Streams;
 
 /// The host runs at most this many batches ahead of the GPU.
-const MAX_IN_FLIGHT: u64 = 32;
+const MAX_IN_FLIGHT: u64 = 64;
 
 pub struct Timeline {
     pub exposure: Exposure,
@@ -88,12 +88,10 @@ impl Timeline {
 
     pub(crate) fn close(&mut self, failure_page: Region) {
         self.settle();
-        if let Some(gpu) = self.gpu.take() {
-            if gpu.has_kernel {
-                self.device.unpin(failure_page);
-            }
-            self.device.close();
+        if self.gpu.take().is_some_and(|gpu| gpu.has_kernel) {
+            self.device.unpin(failure_page);
         }
+        self.device.close();
         self.fault = None;
     }
 

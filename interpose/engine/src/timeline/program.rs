@@ -35,6 +35,7 @@ pub struct Habits {
     thread: Option<Thread>,
     /// Where the program submits work. `None` also if our hooks are not in effect.
     context: Option<Context>,
+    expects_messages: bool,
     concurrent: bool,
     captures: Vec<Stream>,
     /// `Some` once there are device messages: whether the last one's mode allows skipping.
@@ -89,7 +90,16 @@ impl Timeline {
         }
     }
 
+    /// Our kernel loads before the program's first work, which could wait for a message.
+    pub(crate) fn expect_messages(&mut self) {
+        self.habits.expects_messages = true;
+        self.habits.context.into_iter().for_each(|context| self.device.prepare(context));
+    }
+
     fn see_context(&mut self, context: Context) {
+        if self.habits.context.is_none() && self.habits.expects_messages && self.gpu.is_none() {
+            self.device.prepare(context);
+        }
         let ours = self.gpu.map_or(context, |gpu| gpu.context);
         if (*self.habits.context.get_or_insert(context) != context || ours != context)
             && !self.habits.concurrent
@@ -263,6 +273,20 @@ impl Timeline {
             && !self.exposure.shares
             && (self.exposure.reason().is_none() || self.streams.busy().is_none())
             && !self.has_opaque_work()
+    }
+
+    /// Whether all work on the GPU will end without the program's doing anything more.
+    pub(crate) fn is_program_idle(&self) -> bool {
+        self.is_following() && !self.habits.orphaned_work && self.streams.busy().is_none()
+    }
+
+    /// From the program's own thread, which then cannot be in the middle of submitting work.
+    pub(crate) fn probe_busy_streams(&mut self) {
+        while let Some(stream) =
+            self.streams.busy().filter(|&stream| self.is_following() && self.device.is_idle(stream))
+        {
+            self.streams.note_idle(stream);
+        }
     }
 
     /// Asks the driver, or streams that the program never syncs would stay under suspicion for good.

@@ -121,6 +121,16 @@ impl Outbox {
     }
 }
 
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Phase {
+    #[default]
+    InUse,
+    /// It is about to go, so no new loan may depend on its flags.
+    Revoked,
+    /// The peer's GPU has finished with it.
+    Unused,
+}
+
 /// Our mailbox for a peer.
 #[derive(Default)]
 pub struct Inbox {
@@ -128,8 +138,7 @@ pub struct Inbox {
     bytes: usize,
     /// The peer has asked for one, and whether it must be staged.
     wanted: Option<bool>,
-    /// It is about to go, so no new loan may depend on its flags.
-    pub closing: bool,
+    pub phase: Phase,
     /// Space that is free once a batch is over.
     held: VecDeque<(BatchId, Extent)>,
     held_bytes: usize,
@@ -161,12 +170,19 @@ impl Inbox {
         }
     }
 
+    /// The next run of space that is free.
+    #[inline]
     pub fn take_freed(&mut self, finished: BatchId) -> Option<Extent> {
-        self.held.front().filter(|(batch, _)| *batch <= finished)?;
-        let (_, extent) = self.held.pop_front()?;
-        self.held_bytes -= extent.len;
-        self.held_pieces -= usize::from(self.is_piece(extent));
-        Some(extent)
+        let (_, mut freed) = self.held.pop_front_if(|(batch, _)| *batch <= finished)?;
+        let (is_piece, zone_end) = (self.is_piece(freed), piece_zone_start(self.bytes));
+        while let Some((_, next)) = self.held.pop_front_if(|(batch, next)| {
+            *batch <= finished && next.offset == freed.offset + freed.len && next.offset < zone_end
+        }) {
+            freed.len += next.len;
+        }
+        self.held_bytes -= freed.len;
+        self.held_pieces -= usize::from(is_piece);
+        Some(freed)
     }
 
     pub fn holds_any(&self) -> bool {

@@ -3,7 +3,7 @@
 use onstream_node::memory::{STAGING_BYTES, Staging};
 use onstream_node::record::Record;
 
-use super::{Backing, FLAG_BYTES, Inbox, Mapping, Outbox};
+use super::{Backing, FLAG_BYTES, Inbox, Mapping, Outbox, Phase};
 use crate::device::IpcHandle;
 use crate::messages::Engine;
 use crate::messages::operation::Payload;
@@ -53,7 +53,7 @@ impl Engine {
     }
 
     pub(in crate::messages) fn on_want_mailbox(&mut self, peer: PeerId, staged: bool) {
-        if self.peer(peer).inbox.closing {
+        if self.peer(peer).inbox.phase != Phase::InUse {
             // The peer will take our revocation for the answer.
             self.peer(peer).inbox.wanted = Some(staged);
             return;
@@ -83,7 +83,7 @@ impl Engine {
         let handle =
             self.timeline.device.export(address).filter(|_| self.timeline.upload(&[0; FLAG_BYTES], address));
         let Some(handle) = handle else {
-            self.timeline.device.free(address);
+            self.free_later(address, &[]);
             return None;
         };
         self.budget.taken += bytes;
@@ -137,18 +137,22 @@ impl Engine {
 
     pub(in crate::messages) fn revoke_inbox(&mut self, peer: PeerId) {
         let peer = self.peer(peer);
-        if peer.inbox.exists() && !peer.inbox.closing {
-            peer.inbox.closing = true;
-            peer.revocations += 1;
+        if peer.inbox.exists() && peer.inbox.phase == Phase::InUse {
+            peer.inbox.phase = Phase::Revoked;
+            peer.revoked += 1;
             peer.post(Record::RevokeMailbox, &[]);
         }
     }
 
     pub(in crate::messages) fn on_revoke_mailbox(&mut self, peer: PeerId) {
         self.timeline.settle();
-        self.peers[peer.0].outbox.close(&mut *self.timeline.device);
-        self.peer(peer).post(Record::MailboxRevoked, &[]);
-        self.set_outbox(peer, Outbox::Absent);
+        let mapping = match std::mem::replace(&mut self.peer(peer).outbox, Outbox::Absent) {
+            Outbox::Open { mapping, .. } => Some(mapping),
+            _ => None,
+        };
+        self.unmap_later(peer, mapping);
+        self.peer(peer).post(Record::MailboxUnused, &[]);
+        self.announce_queued(peer);
     }
 
     /// After the peer has confirmed. Mail that nobody has received yet moves to host memory.
@@ -177,7 +181,7 @@ impl Engine {
         };
         mapping.close(&mut *self.timeline.device);
         if let Backing::Own(address) = mapping.backing {
-            self.timeline.device.free(address);
+            self.free_later(address, &[peer]);
             self.budget.taken -= inbox.bytes;
         }
     }
