@@ -43,7 +43,7 @@ fn as_json(job: &Job, total: &Counters, listing: &Listing) -> String {
     let report = json!({
         "ranks": job.size,
         "messages": {"matched": total.matched, "enqueued": total.enqueued, "direct": total.direct, "off_node": total.off_node},
-        "batches": total.batches,
+        "batches": {"launched": total.batches, "paired": total.paired},
         "collectives": {"enqueued": total.collectives},
         "syncs": {"skipped": total.skipped, "kept": total.kept.iter().sum::<u64>(), "kept_because": kept_because},
         "communicators": communicators,
@@ -60,7 +60,8 @@ fn as_text(job: &Job, total: &Counters, listing: &Listing) -> String {
     line("messages.enqueued", total.enqueued, "moved by work on a GPU stream");
     line("messages.direct", total.direct, "of those, in a single copy");
     line("messages.off_node", total.off_node, "rerouted to another node");
-    line("batches", total.batches, "groups of messages that shared their launches");
+    line("batches.launched", total.batches, "groups of messages that moved together");
+    line("batches.paired", total.paired, "of those, in one launch with the program's next kernel");
     line("collectives.enqueued", total.collectives, "moved by work on a GPU stream");
     line("syncs.skipped", total.skipped, "returned without waiting");
     line("syncs.kept", total.kept.iter().sum(), "really waited");

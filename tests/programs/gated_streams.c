@@ -61,6 +61,21 @@ CASE(peer_frees_what_it_sent) {
   if (rank == 1) release(out);
 }
 
+// A kernel that keeps following the exchange comes to share its launch, but does not become part of it.
+CASE(gate_closes_after_every_exchange) {
+  struct buffer out = scratch(DEVICE, 4 * KIB), in = scratch(DEVICE, 4 * KIB);
+  flag = scratch(DEVICE, sizeof(unsigned));
+  for (unsigned seed = 1; seed <= 20; seed++) {
+    fill(flag, BLANK);
+    produce_slowly(out, seed);
+    shift(out, in);
+    wait_in_a_kernel();
+    expect_on(other_stream, in, seed);
+    CU(cuMemsetD32Async(ADDRESS(flag), 1, 1, other_stream));
+    CU(cuCtxSynchronize());
+  }
+}
+
 int main(int argc, char **argv) {
   int is_cold = argc > 1 && find_case(argv[1])->run == first_message_of_all;
   return is_cold ? run_gpu_cases(argc, argv) : run_warm_gpu_cases(argc, argv);

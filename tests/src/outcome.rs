@@ -16,6 +16,7 @@ pub mod counter {
     pub const ENQUEUED: &str = "messages.enqueued";
     pub const DIRECT: &str = "messages.direct";
     pub const OFF_NODE: &str = "messages.off_node";
+    pub const PAIRED: &str = "batches.paired";
     pub const COLLECTIVES: &str = "collectives.enqueued";
     pub const SKIPPED: &str = "syncs.skipped";
     pub const KEPT: &str = "syncs.kept";

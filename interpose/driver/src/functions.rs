@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr::NonNull;
 
-use crate::types::{Copy2d, IpcMemHandle, LaunchConfig, Parameters, Status, WaitValue};
+use crate::types::{Copy2d, IpcMemHandle, KernelNode, LaunchConfig, Parameters, Status, WaitValue};
 
 /// Stands in for a function that an old driver lacks. It reads no argument, so any signature fits.
 extern "C" fn missing() -> Status {
@@ -51,6 +51,15 @@ functions! {
     cuFuncGetParamInfo(usize, usize, &mut usize, &mut usize);
     cuGetErrorName(Status, &mut *const c_char);
     cuGetProcAddress(*const c_char, &mut *mut c_void, c_int, u64);
+    cuGraphAddEventRecordNode(&mut usize, usize, *const usize, usize, usize);
+    cuGraphAddKernelNode_v2(&mut usize, usize, *const usize, usize, &KernelNode);
+    cuGraphCreate(&mut usize, c_uint);
+    cuGraphDestroy(usize);
+    cuGraphExecDestroy(usize);
+    cuGraphExecEventRecordNodeSetEvent(usize, usize, usize);
+    cuGraphExecKernelNodeSetParams_v2(usize, usize, &KernelNode);
+    cuGraphInstantiateWithFlags(&mut usize, usize, u64);
+    cuGraphLaunch(usize, usize);
     cuIpcCloseMemHandle(usize);
     cuIpcGetMemHandle(&mut IpcMemHandle, usize);
     cuIpcOpenMemHandle_v2(&mut usize, IpcMemHandle, c_uint);

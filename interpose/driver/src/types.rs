@@ -106,6 +106,20 @@ pub struct LaunchConfig {
     pub attribute_count: c_uint,
 }
 
+/// `CUDA_KERNEL_NODE_PARAMS`. It names either a `CUfunction` or a `CUkernel`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct KernelNode {
+    pub function: usize,
+    pub grid: [c_uint; 3],
+    pub block: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub parameters: usize,
+    pub extra: usize,
+    pub kernel: usize,
+    pub context: usize,
+}
+
 /// The `waitValue` member of `CUstreamBatchMemOpParams`, padded to the size of that union.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]

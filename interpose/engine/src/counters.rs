@@ -51,6 +51,8 @@ pub struct Counters {
     pub off_node: u64,
     pub collectives: u64,
     pub batches: u64,
+    /// Those of `batches` that shared a launch with the program's next kernel.
+    pub paired: u64,
     pub skipped: u64,
     /// Indexed by [`Kept`].
     pub kept: [u64; Kept::ALL.len()],
@@ -58,7 +60,7 @@ pub struct Counters {
 
 impl Counters {
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut u64> {
-        let Self { matched, enqueued, direct, off_node, collectives, batches, skipped, kept } = self;
-        [matched, enqueued, direct, off_node, collectives, batches, skipped].into_iter().chain(kept)
+        let Self { matched, enqueued, direct, off_node, collectives, batches, paired, skipped, kept } = self;
+        [matched, enqueued, direct, off_node, collectives, batches, paired, skipped].into_iter().chain(kept)
     }
 }

@@ -89,6 +89,19 @@ pub struct Gpu {
     pub has_kernel: bool,
 }
 
+/// A launch that the program is asking for.
+#[derive(Clone, Copy, Debug)]
+pub struct ProgramKernel {
+    pub handle: usize,
+    /// The handle names the kernel in any context.
+    pub is_context_free: bool,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    /// The address of the program's list of parameters.
+    pub parameters: usize,
+}
+
 /// What an address is, as far as a kernel that received it is concerned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Location {
@@ -104,6 +117,8 @@ pub trait Device: Send {
     fn reaches_pageable_memory(&mut self) -> bool;
     /// A stream's context, and whether it is ordered against the legacy stream.
     fn describe(&mut self, stream: Stream) -> Option<(Context, bool)>;
+    /// The program may be unloading some of its kernels.
+    fn forget_kernels(&mut self);
     /// Does ahead of `open` the part of it that would wait for all work in the context.
     fn prepare(&mut self, context: Context);
 
@@ -123,6 +138,15 @@ pub trait Device: Send {
     fn wait_flags(&mut self, stream: Stream, flags: &[Flag]) -> Result<(), Fault>;
     /// With `overlap`, the launch may begin while the kernel before it ends.
     fn launch(&mut self, stream: Stream, plan: &Plan, blocks: u32, overlap: bool) -> Result<(), Fault>;
+
+    /// As `launch`, `mark` and then the program's launch, but cheaper. `None` if it did none of them.
+    fn launch_pair(
+        &mut self,
+        stream: Stream,
+        plan: &Plan,
+        blocks: u32,
+        next: &ProgramKernel,
+    ) -> Option<Event>;
 
     /// These two are complete when they return, and ordered against no stream.
     fn download(&mut self, from: Rows, to: &mut [u8]) -> Result<(), Fault>;

@@ -7,12 +7,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use onstream_driver::Status;
 use onstream_driver::types::*;
 use onstream_engine::device::{
-    Context, Device, DeviceAddress, Event, Fault, Gpu, IpcHandle, Location, Rows, Stream,
+    Context, Device, DeviceAddress, Event, Fault, Gpu, IpcHandle, Location, ProgramKernel, Rows, Stream,
 };
 use onstream_engine::kernel::{Flag, MAX_FLAGS, Plan, THREADS};
 use onstream_node::memory::Region;
 
 use super::kernel::Kernel;
+use super::pairs::Pairs;
 use super::streams::HAS_CAPTURED;
 use super::{driver, locations};
 use crate::{node, say};
@@ -55,6 +56,7 @@ pub struct CudaDevice {
     /// Never waits for anything, unlike the batches' stream.
     copy_stream: usize,
     kernel: Option<Result<Kernel, Status>>,
+    pairs: Pairs,
     spare_events: Vec<Event>,
 }
 
@@ -75,6 +77,14 @@ impl CudaDevice {
             node::die(&format!("cannot {what}: {name}"));
         }
         Err(Fault(name))
+    }
+
+    fn spare_event(&mut self) -> Result<Event, Fault> {
+        let mut event = self.spare_events.pop().unwrap_or(Event(0));
+        if event.0 == 0 {
+            self.check("create an event", cuda!(cuEventCreate(&mut event.0, EVENT_DISABLE_TIMING)))?;
+        }
+        Ok(event)
     }
 
     fn copy(&mut self, host: usize, len: usize, rows: Rows, is_upload: bool) -> Result<(), Fault> {
@@ -131,6 +141,13 @@ impl Device for CudaDevice {
         is_known.then_some((Context(context), flags & STREAM_NON_BLOCKING == 0))
     }
 
+    fn forget_kernels(&mut self) {
+        if !self.pairs.is_empty() {
+            let _current = self.enter();
+            self.pairs.clear();
+        }
+    }
+
     fn prepare(&mut self, context: Context) {
         if std::mem::replace(&mut self.context, context.0) != context.0 {
             let _current = self.enter();
@@ -168,6 +185,7 @@ impl Device for CudaDevice {
     // From here on, a call that gives something back fails only in a context that is about to go.
     fn close(&mut self) {
         let _current = self.enter();
+        self.pairs.clear();
         for event in self.spare_events.drain(..) {
             let _ = cuda!(cuEventDestroy_v2(event.0));
         }
@@ -190,10 +208,7 @@ impl Device for CudaDevice {
 
     fn mark(&mut self, stream: Stream) -> Result<Event, Fault> {
         let _current = self.enter();
-        let mut event = self.spare_events.pop().unwrap_or(Event(0));
-        if event.0 == 0 {
-            self.check("create an event", cuda!(cuEventCreate(&mut event.0, EVENT_DISABLE_TIMING)))?;
-        }
+        let event = self.spare_event()?;
         self.check("record an event", cuda!(cuEventRecord(event.0, stream.0))).map(|()| event)
     }
 
@@ -255,6 +270,30 @@ impl Device for CudaDevice {
             "launch the exchange kernel",
             cuda!(cuLaunchKernelEx(&config, kernel.function, &mut parameter, std::ptr::null_mut())),
         )
+    }
+
+    fn launch_pair(
+        &mut self,
+        stream: Stream,
+        plan: &Plan,
+        blocks: u32,
+        next: &ProgramKernel,
+    ) -> Option<Event> {
+        let _current = self.enter();
+        let parameter = std::ptr::from_ref(plan);
+        let batch = KernelNode {
+            function: self.kernel?.ok()?.function,
+            grid: [blocks, 1, 1],
+            block: [THREADS, 1, 1],
+            parameters: &raw const parameter as usize,
+            ..KernelNode::default()
+        };
+        let end = self.spare_event().ok()?;
+        let is_launched = self.pairs.launch(stream, &batch, end, next);
+        if !is_launched {
+            self.recycle(end);
+        }
+        is_launched.then_some(end)
     }
 
     fn download(&mut self, from: Rows, to: &mut [u8]) -> Result<(), Fault> {

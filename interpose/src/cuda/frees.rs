@@ -1,4 +1,4 @@
-//! Frees, which peers may have to hear of, and the end of a context.
+//! Frees, which peers may have to hear of, and the end of a module or a context.
 
 use std::ffi::c_int;
 use std::time::{Duration, Instant};
@@ -59,6 +59,21 @@ hook! { always [cuMemFree_v2 cuMemFreeHost cuMemHostUnregister] (address: usize)
     status
 }}
 
+/// Modules and their memory are going, and their addresses and handles may come back for others.
+fn forget_handles(state: &mut State) {
+    state.locations.forget();
+    state.signatures.forget();
+    state.engine.timeline.forget_kernels();
+}
+
+hook! { always [cuModuleUnload cuLibraryUnload] (module: usize) |call| {
+    with_state(|state| {
+        state.engine.settle();
+        forget_handles(state);
+    });
+    call.run()
+}}
+
 /// Gives back all that the engine holds on the GPU.
 pub fn detach() {
     detach_within(Duration::MAX);
@@ -73,15 +88,13 @@ fn detach_within(patience: Duration) {
     tidy_until(patience, Engine::is_unshared);
     with_state(|state| {
         state.engine.detach();
-        state.locations.forget();
-        state.signatures.forget();
+        forget_handles(state);
     });
 }
 
 fn end_context(call: &Call<impl Fn() -> Status>, is_ending: impl FnOnce(Context) -> bool) -> Status {
     let ours = with_state(|state| {
-        state.locations.forget();
-        state.signatures.forget();
+        forget_handles(state);
         state.engine.timeline.context()
     });
     if ours.is_some_and(is_ending) {

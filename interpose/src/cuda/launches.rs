@@ -5,120 +5,34 @@ use std::ffi::c_uint;
 use onstream_driver::Status;
 use onstream_driver::entry_points::Class;
 use onstream_driver::types::*;
-use onstream_engine::device::Stream;
-use onstream_engine::{Reach, Timeline};
-use rustc_hash::FxHashMap;
+use onstream_engine::Reach;
+use onstream_engine::device::ProgramKernel;
 
-use super::{Call, caller, driver, routes};
+use super::signatures::Signature;
+use super::{Call, caller, routes};
 use crate::state::with_state;
 use crate::trampoline::Address;
-
-/// The sizes of each kernel's parameters, or `None` if the driver would not tell.
-#[derive(Default)]
-pub struct Signatures(FxHashMap<usize, Option<Box<[usize]>>>);
-
-impl Signatures {
-    /// A module may have gone, and its handles may come back for other kernels.
-    pub fn forget(&mut self) {
-        self.0.clear();
-    }
-
-    /// # Safety
-    /// `parameters` and `extra` are as a launch of `kernel` takes them.
-    unsafe fn scan(
-        &mut self,
-        timeline: &mut Timeline,
-        kernel: usize,
-        parameters: Parameters,
-        extra: Parameters,
-    ) {
-        // SAFETY: the arrays have the shapes that the driver documents, by the caller's word.
-        unsafe {
-            if let Some(buffer) = parameter_buffer(extra) {
-                timeline.scan_parameter(buffer);
-            }
-            if parameters.is_null() {
-                return;
-            }
-            let Some(sizes) = self.0.entry(kernel).or_insert_with(|| parameter_sizes(kernel)) else {
-                return timeline.upload_unseen();
-            };
-            for (index, &size) in sizes
-                .iter()
-                .enumerate()
-                .filter(|&(index, &size)| size >= size_of::<usize>() && !(*parameters.add(index)).is_null())
-            {
-                timeline.scan_parameter(std::slice::from_raw_parts((*parameters.add(index)).cast(), size));
-            }
-        }
-    }
-}
-
-/// A launch takes a `CUfunction` or a `CUkernel`, and each has its own query.
-fn parameter_sizes(kernel: usize) -> Option<Box<[usize]>> {
-    [driver().cuFuncGetParamInfo, driver().cuKernelGetParamInfo].into_iter().find_map(|query| {
-        let (mut sizes, mut offset, mut size) = (Vec::new(), 0, 0);
-        loop {
-            // SAFETY: the call writes only the two variables.
-            match unsafe { query(kernel, sizes.len(), &mut offset, &mut size) } {
-                Status::SUCCESS => sizes.push(size),
-                Status::INVALID_VALUE => return Some(sizes.into()),
-                _ => return None,
-            }
-        }
-    })
-}
-
-/// # Safety
-/// `extra` is null, or a list of keys and values that ends as the driver documents.
-unsafe fn parameter_buffer<'a>(mut extra: Parameters) -> Option<&'a [u8]> {
-    let (mut start, mut len) = (None, None);
-    // SAFETY: every key but the last has a value, of the type that the key says.
-    unsafe {
-        while let Some(key) = extra.as_ref().and_then(|key| c_uint::try_from(key.addr()).ok()) {
-            match key {
-                LAUNCH_PARAM_END_AS_INT => break,
-                LAUNCH_PARAM_BUFFER_POINTER_AS_INT => start = std::ptr::NonNull::new(*extra.add(1)),
-                LAUNCH_PARAM_BUFFER_SIZE_AS_INT => len = (*extra.add(1)).cast::<usize>().as_ref(),
-                _ => {}
-            }
-            extra = extra.add(2);
-        }
-        Some(std::slice::from_raw_parts(start?.as_ptr().cast(), *len?))
-    }
-}
-
-/// Returns whether the kernel follows a debt.
-///
-/// # Safety
-/// As for [`Signatures::scan`].
-unsafe fn before_launch(stream: Stream, kernel: usize, parameters: Parameters, extra: Parameters) -> bool {
-    let caller = caller();
-    with_state(|state| {
-        state.engine.before_work(caller, stream, Reach::Device);
-        // SAFETY: passed on from the caller.
-        unsafe { state.signatures.scan(&mut state.engine.timeline, kernel, parameters, extra) };
-        state.engine.timeline.is_just_behind_debt()
-    })
-}
 
 hook! { [cuLaunchKernel cuLaunchKernel_ptsz] (
     kernel: usize, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, block_x: c_uint, block_y: c_uint, block_z: c_uint,
     shared_bytes: c_uint, stream: usize, parameters: Parameters, extra: Parameters
 ) |call| {
+    let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+    let config = LaunchConfig { grid, block, shared_bytes, stream, attributes: std::ptr::null(), attribute_count: 0 };
     // SAFETY: these are the launch's own arguments.
-    unsafe { before_launch(call.stream(stream), kernel, parameters, extra) };
-    call.run()
+    unsafe { launch(&call, &config, kernel, parameters, extra) }
 }}
 
 hook! { [cuLaunchKernelEx cuLaunchKernelEx_ptsz] (config: *const LaunchConfig, kernel: usize, parameters: Parameters, extra: Parameters) |call| {
     // SAFETY: these are the launch's own arguments.
-    unsafe { config.as_ref().map_or_else(|| call.run(), |config| launch_with(&call, config, kernel, parameters, extra)) }
+    unsafe { config.as_ref().map_or_else(|| call.run(), |config| launch(&call, config, kernel, parameters, extra)) }
 }}
 
 /// # Safety
-/// The arguments are as `cuLaunchKernelEx` takes them, and `call` is a call of that function.
-unsafe fn launch_with(
+/// The arguments are as `cuLaunchKernelEx` takes them, and if the config has attributes, `call` is a
+/// call of that function.
+#[inline]
+unsafe fn launch(
     call: &Call<impl Fn() -> Status>,
     config: &LaunchConfig,
     kernel: usize,
@@ -142,8 +56,32 @@ unsafe fn launch_with(
     if attributes.iter().any(is_opaque) {
         routes::before(Class::Works);
     }
-    // SAFETY: passed on from the caller.
-    let follows_debt = unsafe { before_launch(call.stream(config.stream), kernel, parameters, extra) };
+    let (caller, stream) = (caller(), call.stream(config.stream));
+    let (is_launched, follows_debt) = with_state(|state| {
+        // SAFETY: passed on from the caller.
+        let signature =
+            unsafe { state.signatures.scan(&mut state.engine.timeline, kernel, parameters, extra) };
+        let is_launched =
+            if let Some(&Signature { is_context_free, .. }) = signature.filter(|_| attributes.is_empty()) {
+                let LaunchConfig { grid, block, shared_bytes, .. } = *config;
+                let kernel = ProgramKernel {
+                    handle: kernel,
+                    is_context_free,
+                    grid,
+                    block,
+                    shared_bytes,
+                    parameters: parameters as usize,
+                };
+                state.engine.before_kernel(caller, stream, &kernel)
+            } else {
+                state.engine.before_work(caller, stream, Reach::Device);
+                false
+            };
+        (is_launched, state.engine.timeline.is_just_behind_debt())
+    });
+    if is_launched {
+        return Status::SUCCESS;
+    }
     let starts_early =
         |attribute: &LaunchAttribute| attribute.enables(LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
     if !(follows_debt && attributes.iter().any(starts_early)) {

@@ -53,15 +53,18 @@ mod kernel;
 mod launches;
 mod locations;
 mod memory;
+mod pairs;
 mod routes;
+mod signatures;
 mod streams;
 mod syncs;
 
 pub use device::CudaDevice;
 pub use frees::detach;
-pub use launches::Signatures;
+
 pub use locations::{Locations, low_heap};
 pub use routes::hook_for_export;
+pub use signatures::Signatures;
 
 /// A hooked call of the program.
 struct Call<F> {

@@ -67,7 +67,6 @@ pub fn before(class: Class) {
         if class == Class::Settles {
             state.engine.settle();
             state.locations.forget();
-            state.signatures.forget();
         } else {
             state.engine.before_opaque_work();
         }

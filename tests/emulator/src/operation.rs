@@ -29,6 +29,8 @@ pub enum Operation {
     HostFunction(HostFunction, usize),
     Callback(StreamCallback, Handle, usize),
     Timestamp(Arc<OnceLock<Instant>>),
+    /// A graph's node that records an event. The launch of the graph sees to it.
+    Record(Handle),
     Graph(Arc<Graph>),
     Free(pool::PendingFree),
 }
@@ -41,7 +43,7 @@ impl Operation {
             // Callbacks alone outlive a fault, since they are how a program hears of it.
             Self::Callback(callback, stream, data) => callback(*stream, status, *data),
             _ if status.is_err() => {}
-            Self::Nothing => {}
+            Self::Nothing | Self::Record(_) => {}
             Self::Kernel(launch) => launch.run(worker)?,
             Self::Transfer(transfer) => transfer.run(),
             Self::Fill(fill) => fill.run(),

@@ -1,6 +1,7 @@
 //! No correct program hangs. The watchdog is the main assertion here.
 
-use onstream_tests::counter::{ENQUEUED, MATCHED, SKIPPED};
+use onstream_tests::counter::{ENQUEUED, MATCHED, PAIRED, SKIPPED};
+use onstream_tests::site::Device;
 use onstream_tests::{Job, Outcomes, site};
 
 use crate::each_alone;
@@ -109,3 +110,9 @@ each_alone!(passes_the_gate, "gated_streams":
     first_message_of_all,
     peer_frees_what_it_sent,
 );
+
+#[test]
+fn gate_closes_after_every_exchange() {
+    let job = Job::new("gated_streams gate_closes_after_every_exchange").env("CUDA_MODULE_LOADING=EAGER");
+    job.only_on(&[Device::Emulator, Device::SharedByMps]).passes().counts(PAIRED, 1..);
+}

@@ -31,7 +31,7 @@ macro_rules! with_entry_points {
                 cuStreamQuery cuStreamQuery_ptsz cuStreamSynchronize cuStreamSynchronize_ptsz
                 cuStreamWaitEvent cuStreamWaitEvent_ptsz cuGraphLaunch cuGraphLaunch_ptsz
                 cuLaunchHostFunc cuLaunchHostFunc_ptsz cuLaunchHostFunc_v2 cuLaunchHostFunc_v2_ptsz
-                cuStreamAddCallback cuStreamAddCallback_ptsz
+                cuStreamAddCallback cuStreamAddCallback_ptsz cuLibraryUnload cuModuleUnload
             ],
             // Editing a graph that is not instantiated is host-side bookkeeping. So is cuParamSet*:
             // the legacy launch that follows is what uploads.
@@ -144,12 +144,12 @@ macro_rules! with_entry_points {
                 cuGraphInstantiate cuGraphInstantiateWithFlags cuGraphInstantiate_v2
                 cuGraphNodeSetEnabled cuGraphReleaseUserObject cuGreenCtxCreate cuGreenCtxDestroy
                 cuGreenCtxStreamCreate cuIpcCloseMemHandle cuLibraryLoadData cuLibraryLoadFromFile
-                cuLibraryUnload cuLogsDumpToFile cuLogsDumpToMemory cuMemAddressFree cuMemAdvise
+                cuLogsDumpToFile cuLogsDumpToMemory cuMemAddressFree cuMemAdvise
                 cuMemAdvise_v2 cuMemAlloc cuMemAllocPitch cuMemAllocPitch_v2 cuMemAlloc_v2
                 cuMemGetInfo cuMemGetInfo_v2 cuMemMap cuMemPoolDestroy cuMemPoolGetAttribute
                 cuMemPoolSetAccess cuMemPoolSetAttribute cuMemPoolTrimTo cuMemRelease cuMemSetAccess
                 cuMemUnmap cuMipmappedArrayCreate cuMipmappedArrayDestroy cuModuleLoad
-                cuModuleLoadData cuModuleLoadDataEx cuModuleLoadFatBinary cuModuleUnload
+                cuModuleLoadData cuModuleLoadDataEx cuModuleLoadFatBinary
                 cuProfilerInitialize cuProfilerStart cuProfilerStop cuSurfObjectCreate
                 cuSurfObjectDestroy cuTexObjectDestroy cuTexRefDestroy cuUserObjectRelease
                 cuVDPAUCtxCreate cuVDPAUCtxCreate_v2

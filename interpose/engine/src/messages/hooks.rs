@@ -1,7 +1,7 @@
 //! The driver hooks that must flush our sends before the timeline hears of them.
 
 use super::Engine;
-use crate::device::{Event, Stream};
+use crate::device::{Event, ProgramKernel, Stream};
 use crate::timeline::{Caller, Reach, RealSync, SyncTarget};
 
 impl Engine {
@@ -9,6 +9,12 @@ impl Engine {
     pub fn before_work(&mut self, caller: Caller, stream: Stream, reach: Reach) {
         self.flush();
         self.timeline.before_work(caller, stream, reach);
+    }
+
+    /// The program is about to launch a kernel. Returns whether we have done that for it.
+    pub fn before_kernel(&mut self, caller: Caller, stream: Stream, kernel: &ProgramKernel) -> bool {
+        self.publish();
+        self.timeline.before_kernel(caller, stream, kernel)
     }
 
     pub fn before_event_record(&mut self, caller: Caller, event: Event, stream: Stream) {

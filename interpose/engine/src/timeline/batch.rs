@@ -128,6 +128,17 @@ impl Batch {
         self.sealed = self.accesses.len();
     }
 
+    pub fn bytes(&self) -> usize {
+        self.push.moves.iter().chain(&self.pull.moves).map(|next| next.bytes).sum()
+    }
+
+    /// Plans one kernel that spins, and returns its blocks.
+    pub fn plan_whole(&self, plan: &mut Plan, manner: Manner) -> u32 {
+        plan.leaves_gpu = self.leaves_gpu;
+        plan.fill(self.stages().map(|stage| (&*stage.awaits, &*stage.moves, &*stage.raises)))
+            .min(manner.max_blocks)
+    }
+
     pub fn enqueue(
         &self,
         device: &mut dyn Device,
@@ -135,12 +146,11 @@ impl Batch {
         stream: Stream,
         manner: Manner,
     ) -> Result<(), Fault> {
-        plan.leaves_gpu = self.leaves_gpu;
         if manner.spins {
-            let blocks =
-                plan.fill(self.stages().map(|stage| (&*stage.awaits, &*stage.moves, &*stage.raises)));
-            return device.launch(stream, plan, blocks.min(manner.max_blocks), true);
+            let blocks = self.plan_whole(plan, manner);
+            return device.launch(stream, plan, blocks, true);
         }
+        plan.leaves_gpu = self.leaves_gpu;
         for stage in self.stages() {
             if !stage.awaits.is_empty() {
                 device.wait_flags(stream, &stage.awaits)?;

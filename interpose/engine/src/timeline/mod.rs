@@ -19,7 +19,7 @@ pub use streams::Reach;
 use onstream_node::memory::Region;
 
 use crate::counters::Counters;
-use crate::device::{Context, Device, Event, Fault, Gpu, Rows, Stream};
+use crate::device::{Context, Device, Event, Fault, Gpu, ProgramKernel, Rows, Stream};
 use crate::kernel::Plan;
 use batch::Manner;
 use debts::Debts;
@@ -28,6 +28,9 @@ use streams::Streams;
 
 /// The host runs at most this many batches ahead of the GPU.
 const MAX_IN_FLIGHT: u64 = 64;
+
+/// With more to move the GPU is the limit, and a pair takes it a microsecond longer than two launches.
+const MAX_PAIRED_BYTES: usize = 2 << 20;
 
 pub struct Timeline {
     pub exposure: Exposure,
@@ -170,30 +173,52 @@ impl Timeline {
         }
     }
 
-    #[inline(never)]
-    fn launch_batch(&mut self) -> Result<(), Fault> {
+    /// The stream for the open batch, and how it runs there.
+    fn placement(&self) -> (Stream, Manner) {
         let gpu = self.gpu.expect("only an open GPU is given operations");
         // On the program's stream a batch is cheapest, but it must not queue behind work that the
         // program has not waited for: that would lose overlap, and might never end.
         let on_favourite = self.is_following()
             && self.favourite != Stream::PER_THREAD
             && self.streams.is_clear(self.favourite);
-        let lane = if on_favourite { self.favourite } else { gpu.stream };
         let manner = if self.is_time_sliced() {
             Manner { spins: false, max_blocks: 2 * gpu.multiprocessors }
         } else {
             // Spinning blocks must all be resident, and leave half the GPU to the kernels they wait for.
             Manner { spins: true, max_blocks: (gpu.multiprocessors / (2 * self.sharers)).max(1) }
         };
+        (if on_favourite { self.favourite } else { gpu.stream }, manner)
+    }
+
+    #[inline(never)]
+    fn launch_batch(&mut self) -> Result<(), Fault> {
+        let (lane, manner) = self.placement();
         self.order_after_debts(lane)?;
         self.batch.enqueue(&mut *self.device, &mut self.plan, lane, manner)?;
         let end = self.device.mark(lane)?;
+        self.note_launch(lane, end);
+        Ok(())
+    }
+
+    /// Launches the open batch together with a kernel that the program puts on `stream`, if that pays.
+    fn launch_batch_and(&mut self, stream: Stream, next: &ProgramKernel) -> bool {
+        let (lane, manner) = self.placement();
+        if lane != stream || !manner.spins || self.batch.bytes() > MAX_PAIRED_BYTES {
+            return false;
+        }
+        let ordered = self.attempt(|timeline| timeline.order_after_debts(lane));
+        let blocks = self.batch.plan_whole(&mut self.plan, manner);
+        let end = ordered.and_then(|()| self.device.launch_pair(lane, &self.plan, blocks, next));
+        self.counters.paired += u64::from(end.is_some());
+        end.map(|end| self.note_launch(lane, end)).is_some()
+    }
+
+    fn note_launch(&mut self, lane: Stream, end: Event) {
         self.replace_debts_with_batch(lane, end);
         self.in_flight.push_back(end);
         self.launched += 1;
         self.counters.batches += 1;
         self.batch.clear();
-        Ok(())
     }
 
     /// The last batch that is known to be over.

@@ -3,7 +3,7 @@
 use super::Timeline;
 use super::streams::{Position, Reach, Streams};
 use crate::counters::Kept;
-use crate::device::{Context, Event, Fault, Stream};
+use crate::device::{Context, Event, Fault, ProgramKernel, Stream};
 
 const PROBES_PER_WAIT: usize = 8;
 
@@ -167,6 +167,20 @@ impl Timeline {
         }
         self.streams.submit(stream, reach);
         true
+    }
+
+    /// As `before_work`, and returns whether we have launched the kernel along with our batch.
+    pub(crate) fn before_kernel(&mut self, caller: Caller, stream: Stream, kernel: &ProgramKernel) -> bool {
+        let may_pair = self.batch.opened().is_some()
+            && self.habits.skips == Some(true)
+            && self.see(caller, Some(stream));
+        let is_launched = may_pair && self.launch_batch_and(stream, kernel);
+        self.before_work(caller, stream, Reach::Device);
+        is_launched
+    }
+
+    pub fn forget_kernels(&mut self) {
+        self.device.forget_kernels();
     }
 
     /// Work that we do not understand may go to any stream.

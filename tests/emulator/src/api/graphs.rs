@@ -93,6 +93,17 @@ pub extern "C" fn cuGraphAddEmptyNode(
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn cuGraphAddEventRecordNode(
+    node: Out<Handle>,
+    graph: Handle,
+    after: In<Handle>,
+    count: usize,
+    event: Handle,
+) -> Result {
+    add(&node, graph, after.slice(count)?, Operation::Record(event))
+}
+
+#[unsafe(no_mangle)]
 pub extern "C" fn cuGraphAddKernelNode_v2(
     node: Out<Handle>,
     graph: Handle,
@@ -246,7 +257,7 @@ pub extern "C" fn cuGraphNodeGetType(node: Handle, kind: Out<u32>) -> Result {
         Operation::HostFunction(..) | Operation::Callback(..) => 3,
         Operation::Graph(_) => 4,
         Operation::Nothing => 5,
-        Operation::Timestamp(_) => 7,
+        Operation::Timestamp(_) | Operation::Record(_) => 7,
         Operation::Free(_) => 11,
         Operation::Flags(_) => 12,
     })

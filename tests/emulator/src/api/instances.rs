@@ -1,13 +1,13 @@
 //! Executable graphs.
 
-use std::sync::Arc;
+use std::{mem::discriminant, sync::Arc};
 
-use super::graphs::KernelNode;
+use super::{events::cuEventRecord, graphs::KernelNode};
 use crate::{
     capture, context,
     error::{Error, Result, require},
     ffi::{In, Out},
-    graph::{GRAPHS, Graph},
+    graph::{GRAPHS, Graph, Node},
     handles::{Family, Handle, Table},
     operation::Operation,
     queue::Position,
@@ -56,11 +56,24 @@ pub extern "C" fn cuGraphExecKernelNodeSetParams_v2(
     node: Handle,
     kernel: In<KernelNode>,
 ) -> Result {
-    let operation = kernel.get()?.operation()?;
+    replace(instance, node, kernel.get()?.operation()?)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuGraphExecEventRecordNodeSetEvent(
+    instance: Handle,
+    node: Handle,
+    event: Handle,
+) -> Result {
+    replace(instance, node, Operation::Record(event))
+}
+
+/// A node keeps its kind.
+fn replace(instance: Handle, node: Handle, operation: Operation) -> Result {
     INSTANCES.with(instance, |instance| {
         let index = instance.graph.indices(instance.source, &[node])?[0];
         let node = &mut Arc::make_mut(&mut instance.graph).nodes[index];
-        require(matches!(*node.operation, Operation::Kernel(_)), Error::INVALID_VALUE)?;
+        require(discriminant(&*node.operation) == discriminant(&operation), Error::INVALID_VALUE)?;
         node.operation = Arc::new(operation);
         Ok(())
     })
@@ -74,11 +87,24 @@ pub extern "C" fn cuGraphUpload(instance: Handle, stream: Handle) -> Result {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuGraphLaunch(handle: Handle, stream: Handle) -> Result {
-    let stream = Stream::find(stream)?;
-    let Instance { graph, last_launch, .. } = INSTANCES.get(handle)?;
+pub extern "C" fn cuGraphLaunch(handle: Handle, stream_handle: Handle) -> Result {
+    let stream = Stream::find(stream_handle)?;
+    let Instance { mut graph, last_launch, .. } = INSTANCES.get(handle)?;
     capture::forbid_on(&stream)?;
-    let launch = stream.submit(last_launch.into_iter().collect(), Operation::Graph(graph));
+    let mut after = Vec::from_iter(last_launch);
+    // An event stands for a position on a stream, so such a graph goes there piece by piece.
+    if graph.nodes.iter().any(|node| matches!(*node.operation, Operation::Record(_))) {
+        stream.submit(std::mem::take(&mut after), Operation::Nothing);
+        for index in graph.order(|_| 0)? {
+            let node = Node { operation: Arc::clone(&graph.nodes[index].operation), dependents: Vec::new() };
+            match *node.operation {
+                Operation::Record(event) => cuEventRecord(event, stream_handle)?,
+                _ => _ = stream.submit(Vec::new(), Operation::Graph(Arc::new(Graph { nodes: vec![node] }))),
+            }
+        }
+        graph = Arc::default();
+    }
+    let launch = stream.submit(after, Operation::Graph(graph));
     INSTANCES.with(handle, |instance| {
         instance.last_launch = Some(launch);
         Ok(())

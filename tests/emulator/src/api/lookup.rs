@@ -147,6 +147,7 @@ const EXPORTS: &[Export] = exports! {
     cuGraphNodeGetType: 10000,
 
     cuGraphInstantiateWithFlags: 11040, cuGraphInstantiate_v2: 11000, cuGraphExecDestroy: 10000,
+    cuGraphAddEventRecordNode: 11010, cuGraphExecEventRecordNodeSetEvent: 11010,
     cuGraphExecKernelNodeSetParams_v2: 12000, cuGraphUpload: 11010, cuGraphLaunch: 10000,
 
     cuGetProcAddress: 11030, cuGetProcAddress_v2: 12000,
