@@ -9,7 +9,7 @@ use std::time::Duration;
 use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::signal::{SigSet, SigmaskHow};
 use onstream_engine::Assist;
-use onstream_node::desk::Desk;
+use onstream_node::bell::Bell;
 
 use crate::inside::Inside;
 use crate::state::try_with_engine;
@@ -39,26 +39,26 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) {
     }
 }
 
-pub fn assist(desk: &Desk) {
+pub fn assist(bell: &Bell) {
     let (mut doze, mut quiet_dozes) = (SHORTEST_DOZE, 0);
     while !is_stopped() {
         let may_sleep = quiet_dozes >= QUIET_DOZES_BEFORE_SLEEP;
         let found = try_with_engine(|engine| {
             // Under the lock, so that the program's next call sees that it must wake us.
             if may_sleep {
-                desk.prepare_to_sleep();
+                bell.park();
             }
             engine.assist()
         });
         if found == Some(Assist::Quiet) && may_sleep {
-            while desk.is_parked() && !is_stopped() {
-                desk.sleep(Duration::from_secs(1));
+            while bell.is_parked() && !is_stopped() {
+                bell.sleep(Duration::from_secs(1));
             }
             (doze, quiet_dozes) = (SHORTEST_DOZE, 0);
             continue;
         }
         if may_sleep {
-            desk.stay_awake();
+            bell.unpark();
         }
         quiet_dozes = if found == Some(Assist::Quiet) { quiet_dozes + 1 } else { 0 };
         if found == Some(Assist::Helped) {
@@ -71,9 +71,9 @@ pub fn assist(desk: &Desk) {
     }
 }
 
-pub fn stop(desk: &Desk) {
+pub fn stop(bell: &Bell) {
     STOPPED.store(true, Relaxed);
-    desk.wake();
+    bell.ring();
 }
 
 pub fn is_stopped() -> bool {

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use onstream_engine::device::Fault;
-use onstream_node::desk::Desk;
+use onstream_node::bell::Bell;
 use onstream_node::membership::{self, Join, Membership};
 use onstream_node::memory::{MAX_SLOTS, NodeMemory, Slot};
 
@@ -40,7 +40,7 @@ pub fn join(job: &Job) -> Result<&'static Node, &'static str> {
     let node = NODE.get_or_init(|| connect(job)).as_ref().map_err(String::as_str)?;
     STARTED.get_or_init(|| {
         with_state(|state| state.engine.take_seat(&node.memory, node.slot(), job.settings.mailbox_bytes));
-        helper::spawn("onstream-help", || helper::assist(node.desk()));
+        helper::spawn("onstream-help", || helper::assist(node.bell()));
         helper::spawn("onstream-watch", || node.watch());
         // SAFETY: the handler only sets a thread-local flag and closes a descriptor.
         unsafe { libc::pthread_atfork(None, None, Some(forget_in_child)) };
@@ -93,13 +93,13 @@ impl Node {
     }
 
     #[inline]
-    pub fn desk(&self) -> &Desk {
-        self.memory.desk(self.slot())
+    pub fn bell(&self) -> &Bell {
+        &self.memory.desk(self.slot()).bell
     }
 
     pub fn leave(&self) {
         self.membership.leave();
-        helper::stop(self.desk());
+        helper::stop(self.bell());
     }
 
     /// Never returns once the job has failed: a kernel may have given up on its data.

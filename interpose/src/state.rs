@@ -44,10 +44,10 @@ pub fn with_state<T>(action: impl FnOnce(&mut State) -> T) -> T {
         DEBTOR.store(this_thread().0, Relaxed);
     }
     if let Some(node) = node::joined()
-        && node.desk().is_parked()
+        && node.bell().is_parked()
         && !state.engine.is_quiet()
     {
-        node.desk().wake();
+        node.bell().ring();
     }
     unlock(state);
     result

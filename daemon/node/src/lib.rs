@@ -1,5 +1,6 @@
 //! What the ranks of a node and their daemon share.
 
+pub mod bell;
 pub mod desk;
 pub mod host_bytes;
 pub mod matcher;

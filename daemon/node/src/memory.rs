@@ -18,7 +18,7 @@ use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use crate::desk::Desk;
-use crate::ring::{self, Reader, Writer};
+use crate::ring::{self, Mapped, Reader, Writer};
 
 /// The most ranks of one job on one node.
 pub const MAX_SLOTS: u32 = 1024;
@@ -138,12 +138,12 @@ impl NodeMemory {
 
     /// The sending end of a link. Only rank `from` may ask for it, and only once.
     pub fn writer(&self, from: Slot, to: Slot) -> io::Result<Writer> {
-        self.map_link(from, to, 0, ring::MAPPED_BYTES).map(Writer::new)
+        self.map_link(from, to, 0, ring::MAPPED_BYTES).map(Mapped).map(Writer::new)
     }
 
     /// The receiving end of a link. Only rank `to` may ask for it, and only once.
     pub fn reader(&self, from: Slot, to: Slot) -> io::Result<Reader> {
-        self.map_link(from, to, 0, ring::MAPPED_BYTES).map(Reader::new)
+        self.map_link(from, to, 0, ring::MAPPED_BYTES).map(Mapped).map(Reader::new)
     }
 
     pub fn staging(&self, from: Slot, to: Slot) -> io::Result<Staging> {

@@ -111,7 +111,7 @@ impl Peer {
         }
         self.writer.publish();
         if std::mem::take(&mut self.must_wake) || waiting > 0 {
-            self.desk.wake();
+            self.desk.bell.ring();
         }
         self.backlog.len() < waiting
     }
