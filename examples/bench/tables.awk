@@ -1,16 +1,27 @@
-# Turns lines of "SHARING without|with FIGURE..." into tables. What a failed run lacks is left out.
+# Turns lines of "SHARING without|with FIGURE... VALUE" into tables of medians over the launches.
+# What a failed run lacks is left out.
 
-$3 == "step_us" {
-  step[$1, $2, $4] = $5
-  if ($2 == "with") rows[++row_count] = $1 SUBSEP $4
+# Keeps each figure's values sorted.
+{
+  figure = $1 SUBSEP $2 SUBSEP ($3 == "step_us" ? $4 : $3)
+  for (i = ++count[figure]; i > 1 && value[figure, i - 1] > $NF + 0; i--) value[figure, i] = value[figure, i - 1]
+  value[figure, i] = $NF + 0
+  if ($2 != "with" || count[figure] > 1) next
+  if ($3 == "step_us") rows[++row_count] = $1 SUBSEP $4
+  if ($3 == "device_mib") modes[++mode_count] = $1
 }
 
-$3 == "startup_ms" && (!(($1, $2) in startup) || $4 < startup[$1, $2]) { startup[$1, $2] = $4 }
-
-$3 == "device_mib" {
-  memory[$1, $2] = $4
-  if ($2 == "with") modes[++mode_count] = $1
+function median(sharing, side, name, n) {
+  n = count[sharing, side, name]
+  return (value[sharing, side, name, int((n + 1) / 2)] + value[sharing, side, name, int(n / 2) + 1]) / 2
 }
+
+function with_range(sharing, side, name) {
+  return sprintf("%.1f (%.1f-%.1f)", median(sharing, side, name), value[sharing, side, name, 1],
+    value[sharing, side, name, count[sharing, side, name]])
+}
+
+function added(sharing, name) { return median(sharing, "with", name) - median(sharing, "without", name) }
 
 END {
   if (!row_count) exit
@@ -18,17 +29,14 @@ END {
   print "|---|---|--:|--:|--:|"
   for (i = 1; i <= row_count; i++) {
     split(rows[i], row, SUBSEP)
-    before = step[row[1], "without", row[2]]
-    after = step[row[1], "with", row[2]]
-    printf "| %s | %s | %.1f | %.1f | %.2fx |\n", row[1], row[2], before, after, before / after
+    printf "| %s | %s | %s | %s | %.2fx |\n", row[1], row[2], with_range(row[1], "without", row[2]),
+      with_range(row[1], "with", row[2]), median(row[1], "without", row[2]) / median(row[1], "with", row[2])
   }
 
   print "\n| Sharing | Start-up without (ms) | Added | Device memory per rank without (MiB) | Added |"
   print "|---|--:|--:|--:|--:|"
   for (i = 1; i <= mode_count; i++) {
-    mode = modes[i]
-    printf "| %s | %d | %+d | %.1f | %+.1f |\n", mode,
-      startup[mode, "without"], startup[mode, "with"] - startup[mode, "without"],
-      memory[mode, "without"], memory[mode, "with"] - memory[mode, "without"]
+    printf "| %s | %d | %+d | %.1f | %+.1f |\n", modes[i], median(modes[i], "without", "startup_ms"),
+      added(modes[i], "startup_ms"), median(modes[i], "without", "device_mib"), added(modes[i], "device_mib")
   }
 }
