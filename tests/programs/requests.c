@@ -83,6 +83,12 @@ ROUTE_CASE(status_without_completing) {
   expect(in, BLANK);
 }
 
+// The standard ABI has its own names for these.
+#ifdef MPI_ABI_VERSION
+#define MPI_Request_c2f MPI_Request_toint
+#define MPI_Request_f2c MPI_Request_fromint
+#endif
+
 ROUTE_CASE(handles_survive_fortran_conversion) {
   MPI_Irecv(BYTES(in), left, 0, WORLD, &requests[0]);
   MPI_Isend(BYTES(out), right, 0, WORLD, &requests[1]);
