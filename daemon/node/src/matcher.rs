@@ -49,6 +49,10 @@ impl<M> Matcher<M> {
         take_first(&mut self.unexpected, |(label, _)| pattern.fits(label))
     }
 
+    pub fn has_receives(&self) -> bool {
+        !self.posted.is_empty()
+    }
+
     pub fn peek_message(&self, pattern: &Pattern) -> Option<&(Label, M)> {
         self.unexpected.iter().find(|(label, _)| pattern.fits(label))
     }

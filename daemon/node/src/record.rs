@@ -65,10 +65,18 @@ pub struct Loan {
     pub offset: usize,
 }
 
+pub const TINY_BYTES: usize = 32;
+
 /// Replies travel on the link that runs the other way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, CheckedBitPattern)]
 #[repr(u8)]
 pub enum Record {
+    /// A whole message, so short that it shares the record's cache line.
+    Tiny {
+        len: u8,
+        label: Label,
+        bytes: [u8; TINY_BYTES],
+    },
     /// A whole message; its bytes follow.
     Inline {
         label: Label,
@@ -147,6 +155,6 @@ pub enum Record {
 impl Record {
     /// Whether the writer may be waiting for an answer, so that a sleeping reader must wake.
     pub fn is_urgent(&self) -> bool {
-        !matches!(self, Self::Inline { .. } | Self::Mailed { .. } | Self::Release { .. })
+        !matches!(self, Self::Tiny { .. } | Self::Inline { .. } | Self::Mailed { .. } | Self::Release { .. })
     }
 }

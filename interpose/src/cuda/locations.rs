@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use onstream_driver::Driver;
 use onstream_driver::types::*;
@@ -9,9 +10,18 @@ use onstream_engine::device::{Allocation, Context, DeviceAddress, DeviceMemory};
 
 use super::driver_if_loaded;
 
+const HOST_PAGES: usize = 32;
+const PAGE: usize = 4096;
 const REMEMBERED: usize = 64;
 /// A buffer this long may be lent to a peer, so its allocation's id must be fresh.
 const FRESH_FROM: usize = 256 << 10;
+
+static MAPPINGS: AtomicUsize = AtomicUsize::new(0);
+
+/// For any call that may have put device memory at a new address, even one that MPI makes.
+pub fn note_mapping() {
+    MAPPINGS.fetch_add(1, Relaxed);
+}
 
 /// The allocations that were asked about since the last free. Asking the driver costs as much as
 /// the rest of a send.
@@ -20,6 +30,9 @@ pub struct Locations {
     known: Vec<(Range<usize>, DeviceMemory)>,
     /// Programs go through their buffers in the same order in every step.
     last_hit: usize,
+    /// Pages that were host memory, and stay so until the driver next maps something.
+    host_pages: [usize; HOST_PAGES],
+    mappings_seen: usize,
 }
 
 impl Locations {
@@ -31,6 +44,13 @@ impl Locations {
     /// `None` for host memory, pinned or not.
     #[inline]
     pub fn find(&mut self, address: usize, len: usize) -> Option<DeviceMemory> {
+        let (page, mappings) = (address / PAGE, MAPPINGS.load(Relaxed));
+        if std::mem::replace(&mut self.mappings_seen, mappings) != mappings {
+            self.host_pages = Default::default();
+        }
+        if self.host_pages[page % HOST_PAGES] == page {
+            return None;
+        }
         let mut order = (self.last_hit..self.known.len()).chain(0..self.last_hit);
         if len < FRESH_FROM
             && let Some(index) = order.find(|&index| self.known[index].0.contains(&address))
@@ -42,7 +62,17 @@ impl Locations {
                 ..self.known[index].1
             });
         }
-        let (bytes, mut memory) = ask(driver_if_loaded()?, address)?;
+        self.find_anew(address, len)
+    }
+
+    fn find_anew(&mut self, address: usize, len: usize) -> Option<DeviceMemory> {
+        let Some((bytes, mut memory)) = ask(driver_if_loaded()?, address) else {
+            // Until our hooks have seen one, we cannot count on hearing of a new mapping.
+            if self.mappings_seen != 0 {
+                self.host_pages[address / PAGE % HOST_PAGES] = address / PAGE;
+            }
+            return None;
+        };
         memory.allocation = memory.allocation.filter(|_| address + len <= bytes.end);
         if len < FRESH_FROM && self.known.len() < REMEMBERED {
             self.known.push((bytes, memory));

@@ -7,6 +7,7 @@ use onstream_driver::entry_points::Class;
 use onstream_driver::types::{MEM_ALLOCATION_TYPE_PINNED, MEM_LOCATION_TYPE_DEVICE, Placement};
 use onstream_engine::{Exposure, Reach};
 
+use super::locations::note_mapping;
 use super::{Call, caller, driver, routes};
 use crate::state::{State, with_state};
 
@@ -14,6 +15,7 @@ use crate::state::{State, with_state};
 fn allocate(call: &Call<impl Fn() -> Status>, note: impl FnOnce(&mut State)) -> Status {
     routes::before(Class::Settles);
     let status = call.run();
+    note_mapping();
     if status.is_success() {
         with_state(note);
     }
@@ -56,6 +58,7 @@ hook! { [cuMemAllocManaged] (address: *mut usize, len: usize, flags: c_uint) |ca
 // A variable may be `__managed__`.
 hook! { [cuModuleGetGlobal_v2 cuLibraryGetGlobal] (address: *mut usize, len: usize, module: usize, name: usize) |call| {
     let status = call.run();
+    note_mapping();
     // SAFETY: a successful call has written its result, if it was given a place for it.
     if let Some(&address) = unsafe { address.as_ref() }.filter(|_| status.is_success()) {
         with_state(|state| {
@@ -91,6 +94,7 @@ hook! { [cuMemPoolCreate] (pool: usize, placement: *const Placement) |call| {
 
 pub fn stream_work(call: &Call<impl Fn() -> Status>, stream: usize) -> Status {
     let caller = caller();
+    note_mapping();
     with_state(|state| state.engine.before_work(caller, call.stream(stream), Reach::Device));
     call.run()
 }

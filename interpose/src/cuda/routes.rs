@@ -55,6 +55,7 @@ fn route(entry: &Entry, class: Class) -> Route {
     let Some(real) = entry.symbol.get(next_symbol) else {
         return Route(NonNull::new(not_found as *mut c_void).expect("a function has an address"), None);
     };
+    super::locations::note_mapping();
     if !inside.is_nested && !is_retired() {
         before(class);
     }

@@ -147,14 +147,16 @@ pub struct Reader<S = Mapped> {
     shared: S,
     position: usize,
     consumed: usize,
+    run_end: usize,
 }
 
 impl<S: Storage> Reader<S> {
     pub(crate) fn new(shared: S) -> Self {
-        Self { shared, position: 0, consumed: 0 }
+        Self { shared, position: 0, consumed: 0, run_end: 0 }
     }
 
     /// The next record and its payload, which stays in the ring until the next call.
+    #[inline]
     pub fn pop(&mut self) -> Result<Option<(Record, &[u8])>, Corrupt> {
         if self.consumed != self.position {
             self.consumed = self.position;
@@ -168,6 +170,7 @@ impl<S: Storage> Reader<S> {
         for offset in (LINE..=MAX_PREFETCH.min(word >> RUN_SHIFT)).step_by(LINE) {
             self.shared.prefetch(self.position + offset, false);
         }
+        self.run_end = self.run_end.max(self.position + (word >> RUN_SHIFT));
         word %= 1 << RUN_SHIFT;
         if word == WRAP {
             self.position = self.position.next_multiple_of(S::BYTES);
@@ -184,6 +187,11 @@ impl<S: Storage> Reader<S> {
             unsafe { std::slice::from_raw_parts(start, after_word) }.split_at(HEADER - WORD);
         self.position += entry_bytes(len);
         Ok(Some((*bytemuck::checked::try_from_bytes(record).map_err(|_| Corrupt)?, payload)))
+    }
+
+    /// Whether the next [`Self::pop`] would look at a line that the writer has just had.
+    pub fn is_between_runs(&self) -> bool {
+        self.position == self.run_end
     }
 
     /// Tells the writer the total weight of its inline messages that have been received.

@@ -6,8 +6,8 @@ use std::collections::VecDeque;
 use onstream_node::desk::Desk;
 use onstream_node::memory::Slot;
 use onstream_node::process::Process;
-use onstream_node::record::{ExportId, OpId, Record};
-use onstream_node::ring::Writer;
+use onstream_node::record::{ExportId, Label, OpId, Record, TINY_BYTES};
+use onstream_node::ring::{MAX_PAYLOAD, Writer};
 use rustc_hash::FxHashMap;
 
 use super::mailbox::{Inbox, Mapping, Outbox};
@@ -95,6 +95,27 @@ impl Peer {
         self.backlog.push_back((record, payload.to_vec()));
     }
 
+    /// The short way for a small host message that has nothing to queue behind.
+    #[inline]
+    pub fn send_at_once(&mut self, label: Label, message: &[u8]) -> bool {
+        if !(self.queued.is_empty()
+            && message.len() <= MAX_PAYLOAD
+            && self.spend_inline_credit(message.len()))
+        {
+            return false;
+        }
+        let mut bytes = [0; TINY_BYTES];
+        match bytes.get_mut(..message.len()).zip(u8::try_from(message.len()).ok()) {
+            Some((start, len)) => {
+                start.copy_from_slice(message);
+                self.post(Record::Tiny { len, label, bytes }, &[]);
+            }
+            None => self.post(Record::Inline { label }, message),
+        }
+        self.publish();
+        true
+    }
+
     pub fn has_room(&mut self, payload: usize) -> bool {
         self.backlog.is_empty() && self.writer.has_room(payload)
     }
@@ -104,15 +125,20 @@ impl Peer {
     }
 
     /// Returns whether any of the backlog went out.
+    #[inline]
     pub fn publish(&mut self) -> bool {
+        self.writer.publish();
+        (self.must_wake || self.has_backlog()) && self.publish_and_wake()
+    }
+
+    fn publish_and_wake(&mut self) -> bool {
         let waiting = self.backlog.len();
         while self.backlog.front().is_some_and(|(record, payload)| self.writer.push(*record, payload)) {
             self.backlog.pop_front();
         }
         self.writer.publish();
-        if std::mem::take(&mut self.must_wake) || waiting > 0 {
-            self.desk.bell.ring();
-        }
+        self.must_wake = false;
+        self.desk.bell.ring();
         self.backlog.len() < waiting
     }
 

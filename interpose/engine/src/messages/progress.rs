@@ -77,7 +77,12 @@ impl Engine {
             }
             self.arrivals += 1;
             any_urgent |= record.is_urgent();
+            let was_awaited = self.in_wait && self.matcher.has_receives();
             self.on_record(peer, record, payload);
+            // With the last receive matched, the caller should not wait out one more cache miss.
+            if was_awaited && !self.matcher.has_receives() && reader.is_between_runs() {
+                break;
+            }
         }
         reader.set_credit(self.peer(peer).inline_earned);
         self.readers[peer.0] = Some(reader);
@@ -87,6 +92,7 @@ impl Engine {
     fn on_record(&mut self, peer: PeerId, record: Record, payload: &[u8]) {
         let handle = || payload.try_into().expect("the record carries an IPC handle");
         match record {
+            Record::Tiny { len, label, bytes } => self.on_inline(peer, label, &bytes[..len.into()]),
             Record::Inline { label } => self.on_inline(peer, label, payload),
             Record::Mailed { label, mail } => self.on_message(peer, label, Payload::Mail(mail)),
             Record::Offer { label, send, bytes, host_address } => {

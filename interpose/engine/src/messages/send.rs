@@ -19,6 +19,12 @@ impl Engine {
     pub fn send(&mut self, to: Slot, label: Label, buffer: Buffer, synchronous: bool) -> OpId {
         self.attended = true;
         let peer = self.peer_id(to);
+        if let Buffer::Host(bytes) = &buffer
+            && !synchronous
+            && self.peer(peer).send_at_once(label, bytes.read())
+        {
+            return self.operations.insert(Operation::new(buffer, State::Issued, label));
+        }
         let from_host = matches!(buffer, Buffer::Host(_));
         let id = self.operations.insert(Operation::new(buffer, State::Queued { synchronous }, label));
         if !(self.peer(peer).queued.is_empty() && self.announce(peer, id)) {

@@ -27,6 +27,13 @@ pub struct Waiting {
 impl Engine {
     /// True once a wait for `operations` may return. Their stream work may then be a debt.
     pub fn wait_step(&mut self, operations: &[OpId], waiting: &mut Waiting) -> bool {
+        if let &[only] = operations
+            && self.is_complete(only)
+        {
+            self.in_wait = false;
+            return true;
+        }
+        self.in_wait = true;
         self.progress();
         self.in_wait = !self.may_end_wait(operations, waiting);
         !self.in_wait

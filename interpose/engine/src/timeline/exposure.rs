@@ -138,19 +138,27 @@ impl Exposure {
     }
 
     /// Looks at every offset, because a packed struct can hold an address anywhere.
+    #[inline]
     pub(super) fn scan(&mut self, device: &mut dyn Device, bytes: &[u8]) {
-        for window in bytes.windows(size_of::<usize>()) {
-            let word = usize::from_ne_bytes(window.try_into().expect("a window is a word"));
-            if USUAL_ADDRESSES.contains(&word) || self.unusual.contains(&word) {
-                let recent = &mut self.recent
-                    [word.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - RECENT_WORDS.ilog2())];
-                if std::mem::replace(recent, word) != word {
-                    self.judge(device, word);
-                }
+        match bytes.try_into() {
+            Ok(word) => self.see(device, usize::from_ne_bytes(word)),
+            Err(_) => bytes.windows(size_of::<usize>()).for_each(|window| {
+                self.see(device, usize::from_ne_bytes(window.try_into().expect("a window is a word")));
+            }),
+        }
+    }
+
+    #[inline]
+    fn see(&mut self, device: &mut dyn Device, word: usize) {
+        if USUAL_ADDRESSES.contains(&word) || self.unusual.contains(&word) {
+            let hash = word.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - RECENT_WORDS.ilog2());
+            if std::mem::replace(&mut self.recent[hash], word) != word {
+                self.judge(device, word);
             }
         }
     }
 
+    #[cold]
     fn judge(&mut self, device: &mut dyn Device, word: usize) {
         if self.seen_pages.len() < MAX_SEEN_PAGES {
             self.seen_pages.insert(word / PAGE);

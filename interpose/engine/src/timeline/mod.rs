@@ -7,6 +7,7 @@ mod batch;
 mod debts;
 mod exposure;
 mod program;
+mod stream_map;
 mod streams;
 
 use std::collections::VecDeque;

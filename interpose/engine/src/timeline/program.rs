@@ -162,7 +162,8 @@ impl Timeline {
         if !self.see(caller, Some(stream)) {
             return false;
         }
-        if self.gpu.is_some() {
+        self.debts.is_just_behind = false;
+        if !self.is_settled() {
             self.attempt(|timeline| timeline.mark_debts().and_then(|()| timeline.order_after_debts(stream)));
         }
         self.streams.submit(stream, reach);
@@ -232,6 +233,7 @@ impl Timeline {
         }
     }
 
+    #[inline]
     pub fn scan_parameter(&mut self, bytes: &[u8]) {
         self.exposure.scan(&mut *self.device, bytes);
     }

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::stream_map::StreamMap;
 use crate::device::{Event, Stream};
 
 /// What a piece of stream work can affect.
@@ -67,7 +68,7 @@ pub struct Position {
 
 pub struct Streams {
     clock: Stamp,
-    states: FxHashMap<Stream, State>,
+    states: StreamMap<State>,
     /// The blocking streams other than the legacy one.
     blocking: Vec<Stream>,
     events: FxHashMap<Event, Position>,
@@ -79,7 +80,7 @@ impl Default for Streams {
     fn default() -> Self {
         let mut streams = Self {
             clock: 0,
-            states: FxHashMap::default(),
+            states: StreamMap::default(),
             blocking: Vec::new(),
             events: FxHashMap::default(),
             maybe_opaque: false,
@@ -92,7 +93,7 @@ impl Default for Streams {
 
 impl Streams {
     pub fn knows(&self, stream: Stream) -> bool {
-        self.states.contains_key(&stream)
+        self.states.get(stream).is_some()
     }
 
     pub fn add(&mut self, stream: Stream, blocking: bool) {
@@ -106,7 +107,7 @@ impl Streams {
     /// Work on a destroyed stream runs on, and only a sync of the whole context covers it.
     /// Returns whether there may be some.
     pub fn remove(&mut self, stream: Stream) -> bool {
-        let Some(state) = self.states.remove(&stream) else {
+        let Some(state) = self.states.remove(stream) else {
             return false;
         };
         self.blocking.retain(|&other| other != stream);
@@ -115,17 +116,17 @@ impl Streams {
     }
 
     pub fn state(&mut self, stream: Stream) -> &mut State {
-        self.states.get_mut(&stream).expect("a stream is added before it is used")
+        self.states.get_mut(stream).expect("a stream is added before it is used")
     }
 
     /// The streams whose earlier work comes before new work on `stream` without any event.
     fn joined(&self, stream: Stream) -> impl Iterator<Item = &State> {
         let others = match stream {
             Stream::LEGACY => &self.blocking[..],
-            _ if self.states[&stream].blocking => &[Stream::LEGACY],
+            _ if self.states[stream].blocking => &[Stream::LEGACY],
             _ => &[],
         };
-        others.iter().map(|other| &self.states[other])
+        others.iter().map(|&other| &self.states[other])
     }
 
     pub fn submit(&mut self, stream: Stream, reach: Reach) {
@@ -158,14 +159,13 @@ impl Streams {
     }
 
     pub fn has_implied_sync(&self, stream: Stream) -> bool {
-        let state = &self.states[&stream];
+        let state = &self.states[stream];
         state.implied_sync > state.believed
     }
 
     pub fn end_of(&self, stream: Stream) -> Position {
-        let reaches_host =
-            self.states[&stream].reaches_host() || self.joined(stream).any(State::reaches_host);
-        let stamp = if stream == Stream::LEGACY { self.clock } else { self.states[&stream].last_work };
+        let reaches_host = self.states[stream].reaches_host() || self.joined(stream).any(State::reaches_host);
+        let stamp = if stream == Stream::LEGACY { self.clock } else { self.states[stream].last_work };
         Position { stream, stamp, reaches_host }
     }
 
@@ -183,24 +183,24 @@ impl Streams {
 
     pub fn reaches_host(&self, position: Position) -> bool {
         position.reaches_host
-            && (position.stamp > self.states[&position.stream].finished
+            && (position.stamp > self.states[position.stream].finished
                 || self.joined(position.stream).any(State::reaches_host))
     }
 
     pub fn is_believed(&self, position: Position) -> bool {
-        position.stamp <= self.states[&position.stream].believed
+        position.stamp <= self.states[position.stream].believed
     }
 
     /// Whether a mark on the stream now would cover no more than `position` does.
     pub fn is_end(&self, position: Position) -> bool {
         let later = |state: &State| state.last_work > position.stamp && !state.is_believed_idle();
-        !later(&self.states[&position.stream]) && !self.joined(position.stream).any(later)
+        !later(&self.states[position.stream]) && !self.joined(position.stream).any(later)
     }
 
     /// Whether our work on `stream` would wait only for work that the program believes over.
     pub fn is_clear(&self, stream: Stream) -> bool {
         self.states
-            .get(&stream)
+            .get(stream)
             .is_some_and(|state| state.is_believed_idle() && self.joined(stream).all(State::is_believed_idle))
     }
 
@@ -212,12 +212,12 @@ impl Streams {
                 state.finished = state.finished.max(position.stamp);
             }
         };
-        let Some(state) = self.states.get_mut(&position.stream) else {
+        let Some(state) = self.states.get_mut(position.stream) else {
             return;
         };
         advance(state);
         if position.stream == Stream::LEGACY {
-            self.blocking.iter().for_each(|stream| self.states.get_mut(stream).map_or((), advance));
+            self.blocking.iter().for_each(|&stream| self.states.get_mut(stream).map_or((), advance));
         } else if state.blocking {
             // Legacy work before the position is over. That says nothing of other blocking streams.
             advance(self.state(Stream::LEGACY));
@@ -231,12 +231,12 @@ impl Streams {
     }
 
     pub fn any_reaches_host(&self) -> bool {
-        self.states.values().any(State::reaches_host)
+        self.states.find(State::reaches_host).is_some()
     }
 
     /// A stream with work that the program does not believe over.
     pub fn busy(&self) -> Option<Stream> {
-        self.states.iter().find(|(_, state)| !state.is_believed_idle()).map(|(&stream, _)| stream)
+        self.states.find(|state| !state.is_believed_idle())
     }
 
     /// A stream that may be waiting for the host.
@@ -244,7 +244,7 @@ impl Streams {
         if !self.maybe_opaque {
             return None;
         }
-        let found = self.states.iter().find(|(_, state)| state.is_opaque()).map(|(&stream, _)| stream);
+        let found = self.states.find(State::is_opaque);
         self.maybe_opaque = found.is_some();
         found
     }
