@@ -17,7 +17,7 @@ function median(sharing, side, name, n) {
 }
 
 function with_range(sharing, side, name) {
-  return sprintf("%.1f (%.1f-%.1f)", median(sharing, side, name), value[sharing, side, name, 1],
+  return sprintf("%.2f (%.2f-%.2f)", median(sharing, side, name), value[sharing, side, name, 1],
     value[sharing, side, name, count[sharing, side, name]])
 }
 
@@ -25,7 +25,7 @@ function added(sharing, name) { return median(sharing, "with", name) - median(sh
 
 END {
   if (!row_count) exit
-  print "| Sharing | Messages per step | Without (us) | With Onstream (us) | Speed-up |"
+  print "| Sharing | Step | Without (us) | With Onstream (us) | Speed-up |"
   print "|---|---|--:|--:|--:|"
   for (i = 1; i <= row_count; i++) {
     split(rows[i], row, SUBSEP)
@@ -33,6 +33,7 @@ END {
       with_range(row[1], "with", row[2]), median(row[1], "without", row[2]) / median(row[1], "with", row[2])
   }
 
+  if (!mode_count) exit
   print "\n| Sharing | Start-up without (ms) | Added | Device memory per rank without (MiB) | Added |"
   print "|---|--:|--:|--:|--:|"
   for (i = 1; i <= mode_count; i++) {
