@@ -1,11 +1,12 @@
 //! MPI's matching rule: a receive takes the earliest message that fits, and the reverse.
 
-use std::collections::VecDeque;
+mod queue;
 
 use crate::record::{Channel, Label, OpId, Rank, Tag};
+use queue::{Keyed, Queue};
 
 /// What a receive or a probe asks for. `None` is the wildcard.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pattern {
     pub channel: Channel,
     pub source: Option<Rank>,
@@ -18,58 +19,76 @@ impl Pattern {
             && self.source.is_none_or(|source| source == label.source)
             && self.channel == label.channel
     }
+
+    fn all_that_fit(&Label { channel, source, tag }: &Label) -> [Self; 4] {
+        [(Some(source), Some(tag)), (Some(source), None), (None, Some(tag)), (None, None)]
+            .map(|(source, tag)| Self { channel, source, tag })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Key {
+    Pattern(Pattern),
+    Receive(OpId),
+}
+
+impl Keyed<Key> for (Pattern, OpId) {
+    fn keys(&self) -> impl IntoIterator<Item = Key> {
+        [Key::Pattern(self.0), Key::Receive(self.1)]
+    }
+}
+
+impl<M> Keyed<Pattern> for (Label, M) {
+    fn keys(&self) -> impl IntoIterator<Item = Pattern> {
+        Pattern::all_that_fit(&self.0)
+    }
 }
 
 /// The receives and messages of one rank that have no partner yet. `M` describes a message.
 pub struct Matcher<M> {
-    posted: VecDeque<(Pattern, OpId)>,
-    unexpected: VecDeque<(Label, M)>,
-}
-
-#[inline]
-fn take_first<T>(queue: &mut VecDeque<T>, fits: impl Fn(&T) -> bool) -> Option<T> {
-    // Most programs receive in the order in which their peers send.
-    if fits(queue.front()?) { queue.pop_front() } else { queue.remove(queue.iter().position(fits)?) }
+    posted: Queue<Key, (Pattern, OpId)>,
+    unexpected: Queue<Pattern, (Label, M)>,
 }
 
 impl<M> Default for Matcher<M> {
     fn default() -> Self {
-        Self { posted: VecDeque::new(), unexpected: VecDeque::new() }
+        Self { posted: Queue::new(), unexpected: Queue::new() }
     }
 }
 
 impl<M> Matcher<M> {
     #[inline]
     pub fn take_receive(&mut self, label: &Label) -> Option<OpId> {
-        take_first(&mut self.posted, |(pattern, _)| pattern.fits(label)).map(|(_, receive)| receive)
+        let keys = || Pattern::all_that_fit(label).map(Key::Pattern);
+        self.posted.take(|(pattern, _)| pattern.fits(label), keys).map(|(_, receive)| receive)
     }
 
     #[inline]
     pub fn take_message(&mut self, pattern: &Pattern) -> Option<(Label, M)> {
-        take_first(&mut self.unexpected, |(label, _)| pattern.fits(label))
+        self.unexpected.take(|(label, _)| pattern.fits(label), || [*pattern])
     }
 
     pub fn has_receives(&self) -> bool {
         !self.posted.is_empty()
     }
 
-    pub fn peek_message(&self, pattern: &Pattern) -> Option<&(Label, M)> {
-        self.unexpected.iter().find(|(label, _)| pattern.fits(label))
+    pub fn peek_message(&mut self, pattern: &Pattern) -> Option<&(Label, M)> {
+        self.unexpected.peek(|(label, _)| pattern.fits(label), || [*pattern])
     }
 
     /// Keeps a receive for which [`Self::take_message`] found nothing.
     pub fn keep_receive(&mut self, pattern: Pattern, receive: OpId) {
-        self.posted.push_back((pattern, receive));
+        self.posted.push((pattern, receive));
     }
 
     /// Keeps a message for which [`Self::take_receive`] found nothing.
     pub fn keep_message(&mut self, label: Label, message: M) {
-        self.unexpected.push_back((label, message));
+        self.unexpected.push((label, message));
     }
 
     /// False if the receive has been matched already.
     pub fn withdraw_receive(&mut self, receive: OpId) -> bool {
-        take_first(&mut self.posted, |&(_, posted)| posted == receive).is_some()
+        self.posted.take(|&(_, posted)| posted == receive, || [Key::Receive(receive)]).is_some()
     }
 
     pub fn messages_mut(&mut self) -> impl Iterator<Item = &mut M> {
@@ -81,7 +100,7 @@ impl<M> Matcher<M> {
 mod tests {
     use super::*;
 
-    fn label(channel: u32, source: i32, tag: i32) -> Label {
+    fn label(channel: u64, source: i32, tag: i32) -> Label {
         Label { channel: Channel(channel), source: Rank(source), tag: Tag(tag) }
     }
 
@@ -117,5 +136,43 @@ mod tests {
         assert!(!matcher.withdraw_receive(OpId(2)));
         assert_eq!(matcher.take_receive(&label(1, 0, 5)), Some(OpId(3)));
         assert_eq!(matcher.take_receive(&label(1, 0, 5)), None);
+    }
+
+    #[test]
+    fn long_queues_match_as_plain_lists_do() {
+        let mut seed = 1_u32;
+        let mut below = |limit: u32| {
+            seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+            ((seed >> 8) % limit).cast_signed()
+        };
+        fn take_first<T>(list: &mut Vec<T>, fits: impl Fn(&T) -> bool) -> Option<T> {
+            list.iter().position(fits).map(|index| list.remove(index))
+        }
+        let mut matcher = Matcher::default();
+        let (mut receives, mut messages) = (Vec::<(Pattern, OpId)>::new(), Vec::<(Label, u32)>::new());
+        for step in 0..12_000 {
+            // Messages and receives take turns at being the many.
+            if (below(8) == 0) == (step / 1500 % 2 == 0) {
+                let label = label(1, below(3), below(300));
+                let expected = take_first(&mut receives, |it| it.0.fits(&label)).map(|it| it.1);
+                assert_eq!(matcher.take_receive(&label), expected);
+                if expected.is_none() {
+                    matcher.keep_message(label, step);
+                    messages.push((label, step));
+                }
+            } else {
+                let pattern = pattern((below(4) > 0).then(|| below(3)), (below(8) > 0).then(|| below(300)));
+                let expected = take_first(&mut messages, |it| pattern.fits(&it.0));
+                assert_eq!(matcher.peek_message(&pattern), expected.as_ref());
+                assert_eq!(matcher.take_message(&pattern), expected);
+                if expected.is_none() {
+                    matcher.keep_receive(pattern, OpId(step));
+                    receives.push((pattern, OpId(step)));
+                }
+            }
+            let old = OpId(below(12_000).cast_unsigned());
+            assert_eq!(matcher.withdraw_receive(old), take_first(&mut receives, |it| it.1 == old).is_some());
+            assert_eq!(matcher.messages_mut().count(), messages.len());
+        }
     }
 }

@@ -31,7 +31,7 @@ impl Engine {
     }
 
     /// Looks among the messages that [`Self::progress`] has brought in.
-    pub fn probe(&self, pattern: Pattern) -> Option<Envelope> {
+    pub fn probe(&mut self, pattern: Pattern) -> Option<Envelope> {
         self.matcher
             .peek_message(&pattern)
             .map(|(label, message)| Envelope { label: *label, bytes: message.payload.size() })
