@@ -123,13 +123,14 @@ pub struct Operation {
     pub batch: BatchId,
     /// Mail that our host has yet to copy for it.
     pub fetches: usize,
+    is_watched: bool,
 }
 
 impl Operation {
     pub fn new(buffer: Buffer, state: State, label: Label) -> Self {
         let outcome =
             Outcome { envelope: Envelope { label, bytes: buffer.size() }, delivery: Delivery::Done };
-        Self { buffer, state, outcome, moved: 0, batch: BatchId::default(), fetches: 0 }
+        Self { buffer, state, outcome, moved: 0, batch: BatchId::default(), fetches: 0, is_watched: false }
     }
 
     pub fn remaining(&self) -> usize {
@@ -153,19 +154,28 @@ impl Operation {
 
 /// Operations by the ids that travel in records.
 #[derive(Default)]
-pub struct Operations(slab::Slab<Operation>);
+pub struct Operations {
+    all: slab::Slab<Operation>,
+    /// Those that were watched, and may have changed since.
+    pub changed: Vec<OpId>,
+}
 
 impl Operations {
     pub fn insert(&mut self, operation: Operation) -> OpId {
-        OpId(u32::try_from(self.0.insert(operation)).expect("memory runs out long before the ids do"))
+        OpId(u32::try_from(self.all.insert(operation)).expect("memory runs out long before the ids do"))
     }
 
     pub fn remove(&mut self, id: OpId) -> Operation {
-        self.0.remove(id.0 as usize)
+        self.all.remove(id.0 as usize)
+    }
+
+    pub fn watch(&mut self, id: OpId) {
+        // One that is issued waits only for its batch, whose end changes nothing here.
+        if self[id].is_issued() { self.changed.push(id) } else { self[id].is_watched = true }
     }
 
     pub fn messages_mut(&mut self) -> impl Iterator<Item = &mut Message> {
-        self.0.iter_mut().filter_map(|(_, operation)| match &mut operation.state {
+        self.all.iter_mut().filter_map(|(_, operation)| match &mut operation.state {
             State::Matched(message) => Some(message),
             _ => None,
         })
@@ -176,12 +186,17 @@ impl std::ops::Index<OpId> for Operations {
     type Output = Operation;
 
     fn index(&self, id: OpId) -> &Operation {
-        &self.0[id.0 as usize]
+        &self.all[id.0 as usize]
     }
 }
 
 impl std::ops::IndexMut<OpId> for Operations {
     fn index_mut(&mut self, id: OpId) -> &mut Operation {
-        &mut self.0[id.0 as usize]
+        let operation = &mut self.all[id.0 as usize];
+        if operation.is_watched {
+            operation.is_watched = false;
+            self.changed.push(id);
+        }
+        operation
     }
 }

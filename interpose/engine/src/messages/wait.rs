@@ -118,6 +118,15 @@ impl Engine {
         self.is_complete(id)
     }
 
+    /// Has [`Self::take_changed`] name an unfinished operation once, when it may have got further.
+    pub fn watch(&mut self, id: OpId) {
+        self.operations.watch(id);
+    }
+
+    pub fn take_changed(&mut self) -> Vec<OpId> {
+        std::mem::take(&mut self.operations.changed)
+    }
+
     #[inline]
     fn start_mail_of(&mut self, id: OpId) {
         if let State::Matched(message) = &self.operations[id].state {
