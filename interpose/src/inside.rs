@@ -22,6 +22,11 @@ impl Inside {
         Self { is_nested: INSIDE.replace(true) }
     }
 
+    /// For a callback that runs as the program's own code, until the result is dropped.
+    pub fn leave() -> Self {
+        Self { is_nested: INSIDE.replace(false) }
+    }
+
     /// For threads of ours, and for a forked child, which must not touch its parent's engine.
     pub fn enter_for_good() {
         INSIDE.set(true);

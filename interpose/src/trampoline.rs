@@ -39,7 +39,7 @@ impl Symbol {
     }
 }
 
-/// Where a call goes, and whether the thread counts as inside until it returns.
+/// Where a call goes, and what to drop when it returns.
 pub struct Route(pub Address, pub Option<Inside>);
 
 /// What a stub jumps through.
@@ -77,20 +77,20 @@ macro_rules! stub {
 #[repr(C)]
 struct Target {
     address: Address,
-    /// Whether `after` must leave.
-    has_entered: usize,
+    /// For `after`: 0 if there is nothing to drop, else 1 and whether it was nested.
+    guard: usize,
 }
 
 extern "C" fn before(entry: &Entry) -> Target {
     let Route(address, inside) = (entry.route)(entry);
-    let has_entered = inside.as_ref().is_some_and(|inside| !inside.is_nested);
+    let guard = inside.as_ref().map_or(0, |inside| 1 + usize::from(inside.is_nested));
     std::mem::forget(inside);
-    Target { address, has_entered: has_entered.into() }
+    Target { address, guard }
 }
 
-extern "C" fn after(has_entered: usize) {
-    if has_entered != 0 {
-        drop(Inside { is_nested: false });
+extern "C" fn after(guard: usize) {
+    if guard != 0 {
+        drop(Inside { is_nested: guard == 2 });
     }
 }
 
