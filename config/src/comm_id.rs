@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// From here on a child replaces the last step, since a program may make each communicator from the one before.
+const LONG_ID: usize = 256;
+
 /// The path by which a communicator was made, such as `world/cart:1`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CommId(String);
@@ -10,7 +13,7 @@ impl CommId {
     pub const ROOTS: [&str; 2] = ["world", "self"];
 
     /// The calls that derive one communicator from another.
-    pub const KINDS: [&str; 11] = [
+    pub const KINDS: [&str; 14] = [
         "dup",
         "idup",
         "split",
@@ -22,6 +25,9 @@ impl CommId {
         "graph",
         "dist_graph",
         "merge",
+        "from_group",
+        "inter",
+        "other",
     ];
 
     /// `name` is one of [`Self::ROOTS`].
@@ -33,7 +39,9 @@ impl CommId {
     /// `kind` is one of [`Self::KINDS`].
     pub fn child(&self, kind: &str, index: u32) -> Self {
         debug_assert!(Self::KINDS.contains(&kind), "unlisted kind {kind}");
-        Self(format!("{self}/{kind}:{index}"))
+        let parent =
+            self.0.rsplit_once('/').filter(|_| self.0.len() > LONG_ID).map_or(self.as_str(), |it| it.0);
+        Self(format!("{parent}/{kind}:{index}"))
     }
 
     pub fn as_str(&self) -> &str {
@@ -44,5 +52,16 @@ impl CommId {
 impl fmt::Display for CommId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_chain_keeps_its_first_steps_and_its_last() {
+        let id = (0..10_000).fold(CommId::root("world"), |id, index| id.child("dup", index)).0;
+        assert!(id.starts_with("world/dup:0/dup:1/") && id.ends_with("/dup:9999") && id.len() < 2 * LONG_ID);
     }
 }

@@ -16,6 +16,7 @@ mod trampoline;
 
 mod clocks;
 mod cuda;
+mod elf;
 mod helper;
 mod inside;
 mod loader;

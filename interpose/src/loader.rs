@@ -109,7 +109,7 @@ struct Answer {
 
 extern "C" fn answer(handle: *mut c_void, name: *const c_char, caller: *const c_void) -> Answer {
     // SAFETY: `dlsym` takes a C string.
-    let name = (handle != libc::RTLD_NEXT && !name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
+    let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
     match name.and_then(|name| redirect(handle, name, caller)) {
         Some(address) => Answer { address: address.map_or(ptr::null_mut(), NonNull::as_ptr), pass_to: None },
         None => Answer { address: ptr::null_mut(), pass_to: Some(real_dlsym()) },
@@ -124,6 +124,9 @@ fn redirect(handle: *mut c_void, name: &CStr, caller: *const c_void) -> Option<O
         [b'M', b'P', b'I', b'_', ..] | [b'P', b'M', b'P', b'I', b'_', ..] => false,
         _ => return None,
     };
+    if handle == libc::RTLD_NEXT {
+        return (!is_driver).then(|| past_a_tool(name, caller)).flatten().map(Some);
+    }
     // The driver's hooks must reach a CUDA runtime even if MPI is the first to initialise it.
     let inside = Inside::enter();
     if inside.is_nested && !is_driver {
@@ -140,4 +143,41 @@ fn redirect(handle: *mut c_void, name: &CStr, caller: *const c_void) -> Option<O
         return None;
     }
     if is_driver { Some(cuda::hook_for_export(name, found)) } else { own(name) }.map(Some)
+}
+
+/// The start of the loader's `struct link_map`.
+#[repr(C)]
+struct Link {
+    base: usize,
+    path: *const c_char,
+    dynamic_section: usize,
+    next: *const Link,
+}
+
+/// A tool between us and MPI asks for the next `MPI_X` or `PMPI_X`. If that is the library's own,
+/// it gets our `PMPI_X`, as it would by linking to that name.
+fn past_a_tool(name: &CStr, caller: *const c_void) -> Option<Address> {
+    const RTLD_DL_LINKMAP: std::ffi::c_int = 2;
+    let _inside = Inside::enter();
+    let library = mpi::library()?.path();
+    let mut between = Vec::new();
+    // SAFETY: the call writes only its two results, and the loader links every object to the next.
+    unsafe {
+        let mut link = ptr::null_mut();
+        libc::dladdr1(caller, &mut std::mem::zeroed(), &mut link, RTLD_DL_LINKMAP);
+        let mut link = link.cast::<Link>().as_ref()?.next.as_ref()?;
+        while CStr::from_ptr(link.path) != library {
+            between.push(CStr::from_ptr(link.path));
+            link = link.next.as_ref()?;
+        }
+    }
+    let defines = |path| {
+        let found = loaded(path).and_then(|handle| look_up(handle.as_ptr(), name));
+        found.and_then(|found| Object::at(found.as_ptr())).is_some_and(|object| object.path == path)
+    };
+    if between.into_iter().any(defines) {
+        return None;
+    }
+    let plain = name.to_bytes().strip_prefix(b"P").unwrap_or(name.to_bytes());
+    own(&std::ffi::CString::new([b"P", plain].concat()).ok()?)
 }

@@ -6,7 +6,7 @@ use onstream_abi::{Comm, Info, MpiError};
 use onstream_config::INFO_KEY;
 
 use super::export::{Call, Opaque, Raw, SUCCESS, code_of};
-use super::tagging;
+use super::{communicator_table, lineage, tagging};
 use crate::state::with_state;
 
 /// Runs `then` if the library's call succeeds. What MPI makes for itself, as MPI-IO does, stays untagged.
@@ -17,8 +17,25 @@ fn after(call: &Call<impl Fn() -> c_int>, then: impl FnOnce() -> Result<(), MpiE
     }
 }
 
+/// Gives `add` the call's info and the communicator that it has made.
+///
 /// # Safety
 /// If the call succeeds, it writes a communicator to `child`.
+unsafe fn make(
+    call: &Call<impl Fn() -> c_int>,
+    info: Option<Raw>,
+    child: Opaque,
+    add: impl FnOnce(Info, Comm) -> Result<(), MpiError>,
+) -> c_int {
+    let mpi = &call.job.mpi;
+    // SAFETY: the call has succeeded.
+    after(call, || {
+        add(info.map_or(mpi.constants.info_null, |info| mpi.handle(info)), unsafe { mpi.read(child, 0) })
+    })
+}
+
+/// # Safety
+/// As for [`make`].
 unsafe fn construct(
     call: &Call<impl Fn() -> c_int>,
     kind: &'static str,
@@ -26,13 +43,9 @@ unsafe fn construct(
     info: Option<Raw>,
     child: Opaque,
 ) -> c_int {
-    let mpi = &call.job.mpi;
-    let info = info.map_or(mpi.constants.info_null, |info| mpi.handle(info));
-    after(call, || {
-        // SAFETY: the call has succeeded.
-        let child = unsafe { mpi.read(child, 0) };
-        tagging::add_child(call.job, mpi.handle(parent), kind, info, child)
-    })
+    let add = |info, comm| lineage::add_child(call.job, call.job.mpi.handle(parent), kind, info, comm);
+    // SAFETY: passed on from the caller.
+    unsafe { make(call, info, child, add) }
 }
 
 export! { Comm_dup(comm: Raw, child: Opaque) |call| construct(&call, "dup", comm, None, child) }
@@ -45,7 +58,7 @@ export! {
 export! { Comm_create(comm: Raw, group: Raw, child: Opaque) |call| construct(&call, "create", comm, None, child) }
 export! {
     Comm_create_group(comm: Raw, group: Raw, tag: c_int, child: Opaque)
-    |call| construct(&call, "create_group", comm, None, child)
+    |call| make(&call, None, child, |info, made| lineage::add_subgroup(call.job, call.job.mpi.handle(comm), "create_group", info, made))
 }
 export! {
     Cart_create(comm: Raw, count: c_int, sizes: Opaque, periods: Opaque, reorder: c_int, child: Opaque)
@@ -69,6 +82,52 @@ export! {
     ) |call| construct(&call, "dist_graph", comm, Some(info), child)
 }
 
+// Every MPI gives the handle at once, which its Fortran bindings rely on too.
+export! {
+    Comm_idup(comm: Raw, child: Opaque, request: Opaque)
+    |call| make(&call, None, child, |info, made| lineage::add_copy(call.job, call.job.mpi.handle(comm), info, made))
+}
+export! {
+    Comm_idup_with_info(comm: Raw, info: Raw, child: Opaque, request: Opaque)
+    |call| make(&call, Some(info), child, |info, made| lineage::add_copy(call.job, call.job.mpi.handle(comm), info, made))
+}
+
+export! {
+    Intercomm_merge(comm: Raw, is_high: c_int, child: Opaque)
+    |call| make(&call, None, child, |info, made| lineage::adopt(call.job, "merge", info, made))
+}
+export! {
+    Comm_create_from_group(group: Raw, tag: Opaque, info: Raw, handler: Raw, child: Opaque)
+    |call| make(&call, Some(info), child, |info, made| lineage::adopt(call.job, "from_group", info, made))
+}
+
+macro_rules! intercommunicators {
+    ($($name:ident($($argument:ident: $type:ty),*) => $info:expr, $child:ident;)*) => {$(
+        export! {
+            $name($($argument: $type),*)
+            |call| make(&call, $info, $child, |info, made| lineage::add_intercommunicator(call.job, info, made))
+        }
+    )*};
+}
+
+// The calls that reach another job read their info only at the root, so it may be anything elsewhere.
+intercommunicators! {
+    Intercomm_create(comm: Raw, leader: c_int, bridge: Raw, other: c_int, tag: c_int, child: Opaque) => None, child;
+    Intercomm_create_from_groups(
+        group: Raw, leader: c_int, others: Raw, other: c_int, tag: Opaque, info: Raw, handler: Raw, child: Opaque
+    ) => Some(info), child;
+    Comm_accept(port: Opaque, info: Raw, root: c_int, comm: Raw, child: Opaque) => None, child;
+    Comm_connect(port: Opaque, info: Raw, root: c_int, comm: Raw, child: Opaque) => None, child;
+    Comm_join(socket: c_int, child: Opaque) => None, child;
+    Comm_spawn(
+        command: Opaque, arguments: Opaque, size: c_int, info: Raw, root: c_int, comm: Raw, child: Opaque, codes: Opaque
+    ) => None, child;
+    Comm_spawn_multiple(
+        count: c_int, commands: Opaque, arguments: Opaque, sizes: Opaque, infos: Opaque, root: c_int, comm: Raw,
+        child: Opaque, codes: Opaque
+    ) => None, child;
+}
+
 export! { Comm_set_info(comm: Raw, info: Raw) |call| {
     after(&call, || tagging::retag(call.job, call.job.mpi.handle(comm), call.job.mpi.handle(info)))
 }}
@@ -76,7 +135,7 @@ export! { Comm_set_info(comm: Raw, info: Raw) |call| {
 export! { Comm_get_info(comm: Raw, info: Opaque) |call| {
     let mpi = &call.job.mpi;
     after(&call, || {
-        let mode = CString::new(tagging::mode_of(mpi.handle(comm)).name()).expect("a mode's name has no NUL");
+        let mode = CString::new(communicator_table::mode_of(mpi.handle(comm)).name()).expect("a mode's name has no NUL");
         mpi.info_set(mpi.read::<Info>(info, 0), INFO_KEY, &mode)
     })
 }}

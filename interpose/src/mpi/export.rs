@@ -28,9 +28,16 @@ pub fn code_of(result: Result<(), MpiError>) -> c_int {
     result.map_or_else(|MpiError(code)| code, |()| SUCCESS)
 }
 
+pub fn result_of(code: c_int) -> Result<(), MpiError> {
+    if code == SUCCESS { Ok(()) } else { Err(MpiError(code)) }
+}
+
 pub fn library() -> Option<&'static Library> {
     static LIBRARY: OnceLock<Library> = OnceLock::new();
-    LIBRARY.get().or_else(|| Library::find().map(|found| LIBRARY.get_or_init(|| found)))
+    if LIBRARY.get().is_none() && LIBRARY.set(Library::find()?).is_ok() {
+        super::absent::withdraw_exports(LIBRARY.get()?);
+    }
+    LIBRARY.get()
 }
 
 /// The MPI library's own definition.
@@ -41,10 +48,14 @@ pub fn own_symbol(name: &CStr) -> Option<Address> {
 
 #[inline]
 pub fn real_address(symbol: &Symbol) -> Address {
-    symbol.get(|name| own_symbol(name).or_else(|| in_a_stand_in(name))).unwrap_or_else(|| {
-        let name = symbol.name()[1..].to_string_lossy();
-        node::die(&format!("the program called {name}, which its MPI does not have"))
-    })
+    symbol
+        .get(|name| own_symbol(name).or_else(|| in_a_stand_in(name)))
+        .unwrap_or_else(|| missing(&symbol.name()[1..]))
+}
+
+#[cold]
+fn missing(name: &CStr) -> ! {
+    node::die(&format!("the program called {}, which its MPI does not have", name.to_string_lossy()))
 }
 
 /// A stand-in for MPI may lack the profiling names, and all that we know an MPI by.
@@ -68,7 +79,7 @@ pub fn to_tool_or_twin(entry: &Entry) -> Route {
     let name = entry.symbol.name();
     let twin = CString::new([b"P", name.to_bytes()].concat()).expect("a name has no NUL");
     let tool = loader::next(name).filter(|&next| library().is_some() && Some(next) != own_symbol(name));
-    entry.bypass(tool.or_else(|| loader::own(&twin)).expect("we export every twin"))
+    entry.bypass(tool.or_else(|| loader::own(&twin)).unwrap_or_else(|| missing(name)))
 }
 
 /// The tool that wraps an `_enqueuev` function, in front of us or behind.
@@ -178,7 +189,7 @@ macro_rules! stubs {
 }
 onstream_abi::with_entry_points!(stubs);
 
-fn settles(entry: &Entry) -> Route {
+pub fn settles(entry: &Entry) -> Route {
     let inside = Inside::enter();
     state::settle(&inside);
     Route(real_address(&entry.symbol), Some(inside))

@@ -9,7 +9,7 @@ use onstream_abi::{Mpi, MpiError, NotFound};
 use onstream_config::{HostMemory, Settings, Timers, environment};
 
 use super::export::{Opaque, SUCCESS, code_of, library, to_tool_or_twin};
-use super::{probes, requests, tagging};
+use super::{lineage, probes, requests};
 use crate::inside::Inside;
 use crate::state::with_state;
 use crate::{clocks, cuda, node, report, say};
@@ -66,6 +66,17 @@ impl Job {
     }
 }
 
+pub fn has_begun() -> bool {
+    JOB.get().is_some()
+}
+
+/// Tells a user who has asked for rerouting why there is none.
+pub fn say_if_asked(cause: impl std::fmt::Display) {
+    if [environment::MODE, environment::CONFIG].into_iter().any(|name| std::env::var_os(name).is_some()) {
+        say(format_args!("nothing is rerouted: {cause}"));
+    }
+}
+
 fn init(real: impl FnOnce() -> c_int) -> c_int {
     let inside = Inside::enter();
     let code = real();
@@ -76,12 +87,7 @@ fn init(real: impl FnOnce() -> c_int) -> c_int {
     let mpi = match library().ok_or(NotFound::NotLoaded).and_then(Mpi::bind) {
         Ok(mpi) => mpi,
         Err(reason) => {
-            if [environment::MODE, environment::CONFIG]
-                .into_iter()
-                .any(|name| std::env::var_os(name).is_some())
-            {
-                say(format_args!("nothing is rerouted: {reason}"));
-            }
+            say_if_asked(reason);
             cuda::retire();
             return code;
         }
@@ -92,7 +98,7 @@ fn init(real: impl FnOnce() -> c_int) -> c_int {
             state.engine.timeline.exposure.trusts_kernels = job.settings.host_memory == HostMemory::Untouched
         });
         job.mpi.at_finalize(|| code_of(Job::active().map_or(Ok(()), wind_up)))?;
-        tagging::add_roots(JOB.get_or_init(|| job))
+        lineage::add_roots(JOB.get_or_init(|| job))
     });
     code_of(started)
 }

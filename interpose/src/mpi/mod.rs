@@ -3,26 +3,34 @@
 #[macro_use]
 mod export;
 
+mod abandoned;
+mod absent;
 mod buffers;
+mod communicator_table;
 mod communicators;
 mod completion;
+mod error_handlers;
 mod job;
+mod lineage;
 mod point_to_point;
 mod probes;
 mod recipe;
+mod request_array;
 mod requests;
+mod sessions;
 mod tagging;
 mod transfer;
 
-pub use export::own_symbol;
+pub use communicator_table::Listing;
+pub use export::{library, own_symbol};
 pub use job::Job;
-pub use tagging::Listing;
 
 /// What the MPI front end keeps under the state's lock.
 #[derive(Default)]
 pub struct Tables {
-    communicators: tagging::Communicators,
+    communicators: communicator_table::Communicators,
     layouts: buffers::Layouts,
     requests: requests::Requests,
+    abandoned: abandoned::Abandoned,
     claims: probes::Claims,
 }

@@ -6,10 +6,10 @@ use onstream_engine::Waiting;
 use onstream_node::record::OpId;
 use smallvec::SmallVec;
 
+use super::communicator_table::is_tagged;
 use super::export::{Call, Opaque, Raw, SUCCESS};
 use super::recipe::{Arguments, Hitch, Recipe, SendMode, Side, attempt};
-use super::tagging::is_tagged;
-use super::{Job, requests};
+use super::{Job, abandoned, requests};
 use crate::state::{State, wait_for};
 
 /// How a call ends.
@@ -41,7 +41,7 @@ pub unsafe fn reroute<F>(
             let mut waiting = Waiting::default();
             let step = |state: &mut State| {
                 let transfer = transfer.take_if(|_| state.engine.wait_step(&operations, &mut waiting))?;
-                requests::sweep_abandoned(state);
+                abandoned::sweep(state);
                 Some(transfer.finish(job, state))
             };
             let completion = wait_for(step, || job.mpi.poke_progress());

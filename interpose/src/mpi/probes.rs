@@ -12,7 +12,7 @@ use super::export::{Call, Opaque, Raw, SUCCESS, put};
 use super::point_to_point::{Form, reroute, side};
 use super::recipe::{Hitch, Recipe, Source, attempt, data_of};
 use super::transfer::Completion;
-use super::{Job, requests, tagging};
+use super::{Job, abandoned, communicator_table};
 use crate::node;
 use crate::state::{Spins, State, with_state};
 
@@ -68,7 +68,7 @@ impl Probe {
             })
         };
         Ok(found.map(|(envelope, claim)| {
-            requests::sweep_abandoned(state);
+            abandoned::sweep(state);
             (
                 Status {
                     source: envelope.label.source.0,
@@ -89,7 +89,7 @@ impl Probe {
         let mut spins = Spins::default();
         let found = loop {
             let look = || attempt(job, call.inside, |state| self.look(job, state)).ok();
-            match (!tagging::is_known_untagged(comm)).then(look).flatten() {
+            match (!communicator_table::is_known_untagged(comm)).then(look).flatten() {
                 None => return call.pass(),
                 Some(None) if self.flag.is_null() => spins.pause(|| job.mpi.poke_progress()),
                 Some(found) => break found,

@@ -11,8 +11,8 @@ use onstream_node::record::{Channel, Label, OpId, Rank, Tag};
 
 use super::Job;
 use super::buffers::{Data, Layouts};
+use super::communicator_table::{Members, is_known_untagged};
 use super::export::Raw;
-use super::tagging::{self, Members};
 use crate::inside::{Inside, this_thread};
 use crate::node;
 use crate::state::{State, with_state};
@@ -141,7 +141,7 @@ pub unsafe fn data_of(job: &Job, layouts: &Layouts, comm: Comm, side: &Side) -> 
 impl Arguments {
     #[inline]
     pub fn may_be_ours(&self, job: &Job) -> bool {
-        !tagging::is_known_untagged(job.mpi.handle(self.comm))
+        !is_known_untagged(job.mpi.handle(self.comm))
     }
 
     /// # Safety

@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use onstream_abi::Request;
 use rustc_hash::FxHashMap;
 
-use super::Job;
 use super::export::{Call, Opaque, SUCCESS};
 use super::recipe::{Hitch, Recipe, attempt};
-use super::transfer::{Completion, Part, Transfer};
+use super::transfer::{Completion, Transfer};
+use super::{Job, abandoned};
 use crate::node;
 use crate::state::{State, with_state};
 
@@ -31,8 +31,6 @@ pub struct Requests {
     entries: Vec<Entry>,
     ids: FxHashMap<Request, RequestId>,
     spare: Vec<RequestId>,
-    /// Operations that nobody will wait for.
-    abandoned: Vec<Part>,
 }
 
 impl Requests {
@@ -91,33 +89,6 @@ pub fn free_placeholders(job: &Job) {
     });
     // The job is ending, so a failure here loses nothing.
     handles.into_iter().for_each(|handle| _ = job.mpi.request_free(handle));
-}
-
-pub fn abandon(state: &mut State, part: Part) {
-    let unfinished = complete_abandoned(state, part);
-    state.tables.requests.abandoned.extend(unfinished);
-}
-
-/// Returns the part if it is not over.
-fn complete_abandoned(state: &mut State, mut part: Part) -> Option<Part> {
-    if !state.engine.complete_abandoned(part.operation) {
-        return Some(part);
-    }
-    part.conclude(state);
-    part.release(&mut state.engine);
-    None
-}
-
-/// Must end every call from which the program could infer that an abandoned operation is over.
-#[inline]
-pub fn sweep_abandoned(state: &mut State) {
-    if !state.tables.requests.abandoned.is_empty() {
-        // The reply may have come from another rank than the one whose record ends the operation.
-        state.engine.progress();
-        let abandoned = std::mem::take(&mut state.tables.requests.abandoned);
-        state.tables.requests.abandoned =
-            abandoned.into_iter().filter_map(|part| complete_abandoned(state, part)).collect();
-    }
 }
 
 /// Runs `action` if `handles[index]` is one of our requests.
@@ -185,7 +156,7 @@ export! { Request_free(request: Opaque) |call| {
     let free = |state: &mut State, id| {
         let entry = state.tables.requests.entry(id);
         entry.persistent = None;
-        entry.active.take().into_iter().flat_map(Transfer::into_parts).for_each(|part| abandon(state, part));
+        entry.active.take().into_iter().flat_map(Transfer::into_parts).for_each(|part| abandoned::add(state, part));
         state.tables.requests.spare.push(id);
         call.job.mpi.write(request, 0, call.job.mpi.constants.request_null);
         SUCCESS

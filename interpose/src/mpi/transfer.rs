@@ -96,7 +96,7 @@ impl Recipe {
                     state.engine.send(*slot, *label, buffer, *mode == SendMode::Synchronous)
                 });
                 match mode {
-                    SendMode::Buffered => super::requests::abandon(state, part),
+                    SendMode::Buffered => super::abandoned::add(state, part),
                     _ => transfer.send = Some(part),
                 }
             }
@@ -132,6 +132,10 @@ impl Transfer {
     #[inline]
     pub fn operations(&self) -> impl Iterator<Item = OpId> {
         self.send.iter().chain(&self.receive).map(|part| part.operation)
+    }
+
+    pub fn is_complete(&self, engine: &Engine) -> bool {
+        self.operations().all(|operation| engine.is_complete(operation))
     }
 
     pub fn into_parts(self) -> impl Iterator<Item = Part> {

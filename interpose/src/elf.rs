@@ -1,0 +1,138 @@
+//! Taking exports back from the dynamic loader.
+
+use std::ffi::{c_int, c_void};
+use std::{ptr, slice};
+
+use libc::{Elf64_Phdr, Elf64_Sym};
+
+use crate::trampoline::Address;
+
+const PAGE: usize = 4096;
+const RTLD_DL_SYMENT: c_int = 1;
+const STB_WEAK: u8 = 2;
+const DT_SYMTAB: usize = 6;
+const DT_RELA: usize = 7;
+const DT_RELASZ: usize = 8;
+const R_X86_64_64: u32 = 1;
+const R_X86_64_GLOB_DAT: u32 = 6;
+
+#[repr(C)]
+struct Relocation {
+    offset: usize,
+    kind: u32,
+    symbol: u32,
+    addend: isize,
+}
+
+/// Makes it as if these functions had never been exported, to later look-ups and to the weak
+/// references that are bound already. Strong references stay as they are.
+pub fn withdraw(functions: &[Address]) {
+    let symbols: Vec<_> = functions.iter().filter_map(|&function| symbol_at(function)).collect();
+    let functions: Vec<_> = functions.iter().map(|function| function.addr().get()).collect();
+    for_each_image(&|image| {
+        // SAFETY: the loader passes over a symbol without a value, and null is what it gives a weak
+        // reference that it cannot bind.
+        unsafe {
+            symbols.iter().for_each(|symbol| image.clear(symbol + std::mem::offset_of!(Elf64_Sym, st_value)));
+            for place in image.weak_references() {
+                if functions.contains(&(place as *const usize).read_unaligned()) {
+                    image.clear(place);
+                }
+            }
+        }
+    });
+}
+
+/// The address of the function's entry in its object's symbol table.
+fn symbol_at(function: Address) -> Option<usize> {
+    let mut symbol = ptr::null_mut();
+    // SAFETY: zero is a value of `Dl_info`, and the call writes only that and `symbol`.
+    unsafe { libc::dladdr1(function.as_ptr(), &mut std::mem::zeroed(), &mut symbol, RTLD_DL_SYMENT) };
+    (!symbol.is_null()).then_some(symbol as usize)
+}
+
+/// A loaded object, which stays loaded while this exists.
+struct Image<'a> {
+    base: usize,
+    headers: &'a [Elf64_Phdr],
+}
+
+fn for_each_image(mut action: &dyn Fn(&Image)) {
+    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, action: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description, and `action` is the reference below.
+        unsafe {
+            let headers = slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
+            (*action.cast::<&dyn Fn(&Image)>())(&Image { base: word((*info).dlpi_addr), headers });
+        }
+        0
+    }
+    // SAFETY: `visit` runs only during this call.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut action).cast()) };
+}
+
+fn word(value: u64) -> usize {
+    usize::try_from(value).expect("addresses have 64 bits")
+}
+
+impl Image<'_> {
+    fn segments(&self, kind: u32) -> impl Iterator<Item = (std::ops::Range<usize>, u32)> {
+        self.headers.iter().filter(move |header| header.p_type == kind).map(|header| {
+            let start = self.base.wrapping_add(word(header.p_vaddr));
+            (start..start + word(header.p_memsz), header.p_flags)
+        })
+    }
+
+    fn dynamic_entry(&self, tag: usize) -> Option<usize> {
+        let (section, _) = self.segments(libc::PT_DYNAMIC).next()?;
+        // SAFETY: the segment is mapped, and holds pairs of a tag and a value.
+        let entries =
+            unsafe { slice::from_raw_parts(section.start as *const [usize; 2], section.len() / 16) };
+        entries.iter().take_while(|entry| entry[0] != 0).find(|entry| entry[0] == tag).map(|entry| entry[1])
+    }
+
+    /// The places that hold the address of a weak symbol.
+    fn weak_references(&self) -> Vec<usize> {
+        // The loader has added the base, unless the section is read-only.
+        let address =
+            |tag| self.dynamic_entry(tag).map(|at| if at < self.base { at + self.base } else { at });
+        let (Some(symbols), Some(table), Some(bytes @ 1..)) =
+            (address(DT_SYMTAB), address(DT_RELA), self.dynamic_entry(DT_RELASZ))
+        else {
+            return Vec::new();
+        };
+        // SAFETY: these are the tables that the loader has used itself.
+        unsafe {
+            slice::from_raw_parts(table as *const Relocation, bytes / size_of::<Relocation>())
+                .iter()
+                .filter(|it| matches!(it.kind, R_X86_64_64 | R_X86_64_GLOB_DAT) && it.addend == 0)
+                .filter(|it| {
+                    (*(symbols as *const Elf64_Sym).add(it.symbol as usize)).st_info >> 4 == STB_WEAK
+                })
+                .map(|it| self.base.wrapping_add(it.offset))
+                .collect()
+        }
+    }
+
+    /// Zeroes the aligned word at `place`, if it lies in this object and the system lets us.
+    ///
+    /// # Safety
+    /// Whoever reads the word can take a zero.
+    unsafe fn clear(&self, place: usize) {
+        let segment = self.segments(libc::PT_LOAD).find(|(segment, _)| segment.contains(&place));
+        let Some((_, flags)) = segment.filter(|_| place.is_multiple_of(size_of::<usize>())) else { return };
+        let page = place / PAGE * PAGE;
+        let is_sealed = self
+            .segments(libc::PT_GNU_RELRO)
+            .any(|(it, _)| (it.start / PAGE..it.end / PAGE).contains(&(page / PAGE)));
+        let protection = libc::PROT_READ
+            | if flags & libc::PF_X != 0 { libc::PROT_EXEC } else { 0 }
+            | if flags & libc::PF_W != 0 && !is_sealed { libc::PROT_WRITE } else { 0 };
+        // SAFETY: the page loses no right in between, and ends with those that the loader gave it.
+        unsafe {
+            if libc::mprotect(page as *mut c_void, PAGE, protection | libc::PROT_WRITE) == 0 {
+                (place as *mut usize).write_volatile(0);
+                libc::mprotect(page as *mut c_void, PAGE, protection);
+            }
+        }
+    }
+}

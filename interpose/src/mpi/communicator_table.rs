@@ -1,0 +1,150 @@
+//! What this rank knows of its communicators.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use onstream_abi::Comm;
+use onstream_config::{CommId, Mode};
+use onstream_node::memory::Slot;
+use onstream_node::record::{Channel, Rank};
+use rustc_hash::FxHashMap;
+
+use crate::state::with_state;
+
+/// A program may make communicators in a loop.
+const MAX_LISTED: usize = 1000;
+
+/// How to reach the ranks of a tagged communicator.
+#[derive(Clone)]
+pub struct Members {
+    pub rank: Rank,
+    pub channel: Channel,
+    /// Each rank's place on the node, and the channel that it listens on.
+    pub ranks: Vec<(Slot, Channel)>,
+}
+
+#[derive(Clone)]
+pub struct Communicator {
+    pub id: CommId,
+    /// What its ranks agreed on. Communicators made from it inherit this, even if it spans nodes.
+    pub agreed: Mode,
+    pub members: Option<Members>,
+    /// Why neither it nor any made from it can be tagged. Such ranks never vote.
+    pub obstacle: Option<&'static str>,
+    pub has_traffic: bool,
+    /// Counts from 1, in the order of making. 0 until it is in the table.
+    serial: usize,
+    children: Vec<(&'static str, u32)>,
+}
+
+impl Communicator {
+    pub fn new(id: CommId, agreed: Mode, obstacle: Option<&'static str>) -> Self {
+        Self { id, agreed, members: None, obstacle, has_traffic: false, serial: 0, children: Vec::new() }
+    }
+
+    pub fn mode(&self) -> Mode {
+        if self.members.is_some() { self.agreed } else { Mode::Off }
+    }
+
+    /// The number in the id of its next child of this kind.
+    pub fn next_number(&mut self, kind: &'static str) -> &mut u32 {
+        let index = self.children.iter().position(|&(known, _)| known == kind).unwrap_or_else(|| {
+            self.children.push((kind, 0));
+            self.children.len() - 1
+        });
+        &mut self.children[index].1
+    }
+
+    /// Counts a constructor call, whether or not this rank gets a communicator from it.
+    pub fn next_child(&mut self, kind: &'static str) -> Self {
+        let next = self.next_number(kind);
+        let number = std::mem::replace(next, next.wrapping_add(1));
+        Self::new(self.id.child(kind, number), self.agreed, self.obstacle)
+    }
+}
+
+/// The communicators that this rank has had, for the report.
+#[derive(Clone, Default)]
+pub struct Listing {
+    pub entries: Vec<(CommId, Mode, Option<String>)>,
+    pub omitted: usize,
+}
+
+#[derive(Default)]
+pub struct Communicators {
+    /// Not those that we did not see made: they pass through.
+    known: FxHashMap<Comm, Communicator>,
+    last_channel: u64,
+    last_serial: usize,
+    pub listing: Listing,
+}
+
+/// Handles that are known to pass through, so that their calls need no lock.
+static UNTAGGED: [AtomicUsize; 64] = [const { AtomicUsize::new(0) }; 64];
+
+fn untagged_slot(comm: Comm) -> &'static AtomicUsize {
+    // Handles are small integers in one ABI, and aligned addresses in another.
+    &UNTAGGED[(comm.0 ^ comm.0 >> 8) % UNTAGGED.len()]
+}
+
+#[inline]
+pub fn is_known_untagged(comm: Comm) -> bool {
+    untagged_slot(comm).load(Relaxed) == comm.0
+}
+
+pub fn is_tagged(comm: Comm) -> bool {
+    !is_known_untagged(comm) && mode_of(comm) != Mode::Off
+}
+
+pub fn mode_of(comm: Comm) -> Mode {
+    with_known(comm, |known| known.mode()).unwrap_or(Mode::Off)
+}
+
+pub fn with_known<T>(comm: Comm, action: impl FnOnce(&mut Communicator) -> T) -> Option<T> {
+    with_state(|state| state.tables.communicators.known.get_mut(&comm).map(action))
+}
+
+impl Communicators {
+    /// For a point-to-point call: the members and the mode, if it is rerouted.
+    #[inline]
+    pub fn route(&mut self, comm: Comm) -> Option<(&Members, Mode)> {
+        let route = self.known.get_mut(&comm).and_then(|known| {
+            known.has_traffic = true;
+            Some((known.members.as_ref()?, known.agreed))
+        });
+        if route.is_none() {
+            untagged_slot(comm).store(comm.0, Relaxed);
+        }
+        route
+    }
+
+    /// Tells a communicator from a later one that another thread has made with the same handle.
+    pub fn serial_of(&self, comm: Comm) -> Option<usize> {
+        self.known.get(&comm).map(|known| known.serial)
+    }
+
+    pub fn remove(&mut self, comm: Comm, serial: usize) {
+        if self.serial_of(comm) == Some(serial) {
+            self.known.remove(&comm);
+        }
+    }
+
+    pub fn new_channel(&mut self) -> Channel {
+        self.last_channel += 1;
+        Channel(self.last_channel)
+    }
+
+    /// Adds a new communicator, or updates one.
+    pub fn insert(&mut self, comm: Comm, mut communicator: Communicator, note: Option<String>) {
+        let entry = (communicator.id.clone(), communicator.mode(), note);
+        if communicator.serial == 0 {
+            self.last_serial += 1;
+            communicator.serial = self.last_serial;
+            self.listing.entries.extend((self.last_serial <= MAX_LISTED).then_some(entry));
+            self.listing.omitted = self.last_serial - self.listing.entries.len();
+        } else if let Some(listed) = self.listing.entries.get_mut(communicator.serial - 1) {
+            *listed = entry;
+        }
+        untagged_slot(comm).store(0, Relaxed);
+        self.known.insert(comm, communicator);
+    }
+}

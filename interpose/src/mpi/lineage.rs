@@ -1,0 +1,144 @@
+//! What a new communicator takes from the way in which it was made: its id, a mode, or an obstacle.
+
+use std::ffi::c_int;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use onstream_abi::{Comm, Info, MpiError};
+use onstream_config::{CommId, Mode};
+use onstream_node::record::Channel;
+
+use super::communicator_table::{Communicator, Members, with_known};
+use super::export::{Raw, result_of};
+use super::{Job, sessions, tagging};
+
+const BETWEEN_GROUPS: &str = "it is an intercommunicator";
+const OTHER_JOB: &str = "some of its processes belong to another job";
+const SESSION: &str = "it may belong to a session, and so outlive MPI_Finalize";
+const UNSEEN: &str = "it comes from MPI_Comm_get_parent, from a callback, or from before MPI_Init";
+
+pub fn add_roots(job: &Job) -> Result<(), MpiError> {
+    let constants = &job.mpi.constants;
+    [(constants.comm_world, "world"), (constants.comm_self, "self")].into_iter().try_for_each(
+        |(comm, name)| {
+            let id = CommId::root(name);
+            let mode = job.settings.mode_for(&id, None, None);
+            tagging::tag_new(job, comm, Communicator::new(id, mode, None), constants.info_null)
+        },
+    )
+}
+
+/// For a communicator that has no parent of which we know.
+fn child_of_world(job: &Job, kind: &'static str, obstacle: Option<&'static str>) -> Communicator {
+    let mut child = with_known(job.mpi.constants.comm_world, |world| world.next_child(kind))
+        .expect("the world is known from MPI_Init on");
+    child.obstacle = obstacle;
+    child
+}
+
+pub fn unseen(job: &Job) -> Communicator {
+    child_of_world(job, "other", Some(UNSEEN))
+}
+
+fn child_of(job: &Job, parent: Comm, kind: &'static str) -> Communicator {
+    with_known(parent, |parent| parent.next_child(kind)).unwrap_or_else(|| unseen(job))
+}
+
+/// For a call that all ranks of `parent` make.
+pub fn add_child(
+    job: &Job,
+    parent: Comm,
+    kind: &'static str,
+    info: Info,
+    comm: Comm,
+) -> Result<(), MpiError> {
+    let child = child_of(job, parent, kind);
+    if comm == job.mpi.constants.comm_null { Ok(()) } else { tagging::tag_new(job, comm, child, info) }
+}
+
+/// For a call that only the ranks of `comm` make. They may have made different numbers of such calls.
+pub fn add_subgroup(
+    job: &Job,
+    parent: Comm,
+    kind: &'static str,
+    info: Info,
+    comm: Comm,
+) -> Result<(), MpiError> {
+    if comm == job.mpi.constants.comm_null {
+        return Ok(());
+    }
+    if let Some((number, None)) = with_known(parent, |parent| (*parent.next_number(kind), parent.obstacle)) {
+        let mut votes = [number.into()];
+        job.mpi.allreduce_max_u64(comm, &mut votes)?;
+        with_known(parent, |parent| *parent.next_number(kind) = votes[0].try_into().unwrap_or(number));
+    }
+    add_child(job, parent, kind, info, comm)
+}
+
+pub fn add_intercommunicator(job: &Job, info: Info, comm: Comm) -> Result<(), MpiError> {
+    if comm == job.mpi.constants.comm_null {
+        return Ok(());
+    }
+    tagging::tag_new(job, comm, child_of_world(job, "inter", Some(BETWEEN_GROUPS)), info)
+}
+
+/// For an intracommunicator that was made from no other. Its ranks all find the same obstacle.
+pub fn adopt(job: &Job, kind: &'static str, info: Info, comm: Comm) -> Result<(), MpiError> {
+    if comm == job.mpi.constants.comm_null {
+        return Ok(());
+    }
+    // Another job may run without Onstream, and would not answer a vote.
+    let obstacle = if is_within_world(job, comm)? {
+        let mut has_session = [sessions::any_is_open().into()];
+        job.mpi.allreduce_max_u64(comm, &mut has_session)?;
+        (has_session[0] != 0).then_some(SESSION)
+    } else {
+        Some(OTHER_JOB)
+    };
+    match obstacle {
+        None => add_subgroup(job, job.mpi.constants.comm_world, kind, info, comm),
+        Some(_) => tagging::tag_new(job, comm, child_of_world(job, kind, obstacle), info),
+    }
+}
+
+fn is_within_world(job: &Job, comm: Comm) -> Result<bool, MpiError> {
+    let size = job.mpi.comm_size(comm)?;
+    let ranks: Vec<c_int> = (0..size).collect();
+    let (mut in_world, mut group, mut world) = (ranks.clone(), 0, 0);
+    // SAFETY: the standard fixes the signatures, and both arrays hold `size` ranks.
+    unsafe {
+        let group_of = real!(Comm_group(Comm, *mut Raw));
+        let translate = real!(Group_translate_ranks(Raw, c_int, *const c_int, Raw, *mut c_int));
+        result_of(group_of(comm, &raw mut group))?;
+        result_of(group_of(job.mpi.constants.comm_world, &raw mut world))?;
+        result_of(translate(group, size, ranks.as_ptr(), world, in_world.as_mut_ptr()))?;
+        for mut made in [group, world] {
+            result_of(real!(Group_free(*mut Raw))(&raw mut made))?;
+        }
+    }
+    Ok(!in_world.contains(&job.mpi.constants.undefined))
+}
+
+/// `MPI_Comm_idup`. A vote would block, so each rank works it all out from what the parent's ranks agreed on.
+pub fn add_copy(job: &Job, parent: Comm, info: Info, comm: Comm) -> Result<(), MpiError> {
+    const KIND: &str = "idup";
+    let members = with_known(parent, |parent| {
+        let number = *parent.next_number(KIND);
+        parent.members.as_ref().map(|members| members_of_copy(members, number))
+    });
+    let mut copy = child_of(job, parent, KIND);
+    copy.members = members.flatten();
+    if copy.obstacle.is_some() {
+        copy.agreed = Mode::Off;
+    }
+    tagging::keep_mode(job, comm, copy, info, job.mpi.comm_rank(parent)?);
+    Ok(())
+}
+
+fn members_of_copy(parent: &Members, number: u32) -> Members {
+    // The top bit keeps these apart from counted channels, and 63 bits of hash from each other.
+    let derive = |channel: Channel| {
+        Channel(BuildHasherDefault::<DefaultHasher>::new().hash_one((channel, number)) | 1 << 63)
+    };
+    let ranks = parent.ranks.iter().map(|&(slot, channel)| (slot, derive(channel))).collect();
+    Members { rank: parent.rank, channel: derive(parent.channel), ranks }
+}
