@@ -2,8 +2,10 @@
 
 mod bad_input;
 mod bystanders;
+mod constructors;
 mod daemon;
 mod data_paths;
+mod demanding_programs;
 mod examples;
 mod fortran;
 mod generated;
