@@ -28,10 +28,9 @@ unsafe fn make(
     add: impl FnOnce(Info, Comm) -> Result<(), MpiError>,
 ) -> c_int {
     let mpi = &call.job.mpi;
+    let info = info.map_or(mpi.constants.info_null, |info| mpi.handle(info));
     // SAFETY: the call has succeeded.
-    after(call, || {
-        add(info.map_or(mpi.constants.info_null, |info| mpi.handle(info)), unsafe { mpi.read(child, 0) })
-    })
+    after(call, || add(info, unsafe { mpi.read(child, 0) }))
 }
 
 /// # Safety
