@@ -15,7 +15,8 @@ fn wait_and_test_families() {
 
 #[test]
 fn send_modes() {
-    reroutes(Job::new("send_modes").on_every_path(), 400);
+    // Open MPI 4 has no MPI_Isendrecv, and so sends the fewest.
+    reroutes(Job::new("send_modes").on_every_path(), 372);
 }
 
 #[test]
