@@ -35,7 +35,11 @@ CASE(freed_receives) {
   if (rank == 1) post_receives();
   for (int i = 0; i < count && rank == 1; i++) MPI_Request_free(&requests[i]), talk_to_self();
   MPI_Barrier(WORLD);
-  for (int i = 0; i < count && rank == 0; i++) MPI_Ssend(&i, 1, MPI_INT, 1, i, WORLD);
+  for (int i = 0; i < count && rank == 0; i++) {
+    values[i] = i;
+    MPI_Issend(&values[i], 1, MPI_INT, 1, i, WORLD, &requests[i]);
+  }
+  for (int i = 0; i < count && rank == 0; i++) MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
   MPI_Sendrecv(NULL, 0, MPI_INT, peer, count, NULL, 0, MPI_INT, peer, count, WORLD, MPI_STATUS_IGNORE);
   if (rank == 1) check_values();
 }
