@@ -26,23 +26,26 @@ demo: all $(addprefix build/openmpi/,halo3d halo3d.ptx halo3d.so)
 	@scripts/demo
 
 test: all programs
-	MPI_DEVICE=emulator cargo test --release --workspace
+	MPI_DEVICE=emulator cargo test --workspace
 
 test-gpu: all programs
-	MPI_DEVICE=gpu TEST_ON_GPU=mps scripts/with-mps cargo test --release -p onstream-tests
-	MPI_DEVICE=gpu TEST_ON_GPU=time-sliced cargo test --release -p onstream-tests
+	MPI_DEVICE=gpu TEST_ON_GPU=mps scripts/with-mps cargo test -p onstream-tests
+	MPI_DEVICE=gpu TEST_ON_GPU=time-sliced cargo test -p onstream-tests
 
-bench: all build/openmpi/bench
+bench: all build/openmpi/bench build/openmpi/overheads
 	@examples/bench/run
+	@echo; BENCH=build/openmpi/overheads SHARING=time-sliced examples/bench/run
 
 ptx: setup-cuda
 	for sm in $(EXCHANGE_SMS); do SM=$$sm scripts/compile-ptx $(EXCHANGE).cu $(EXCHANGE).sm$$sm.ptx || exit; done
 
-lint: setup-cuda setup-shellcheck
+lint: setup-cuda setup-shellcheck setup-ruff
 	cargo fmt --all --check
 	cargo fmt --check --manifest-path scripts/conda-install/Cargo.toml
 	cargo clippy --workspace --all-targets -- -D warnings
 	@mkdir -p build
 	for sm in $(EXCHANGE_SMS); do SM=$$sm scripts/compile-ptx $(EXCHANGE).cu build/exchange.ptx || exit; \
 	  cmp -s build/exchange.ptx $(EXCHANGE).sm$$sm.ptx || { echo "the PTX is stale: run make ptx"; exit 1; }; done
+	.deps/ruff/bin/ruff check --no-cache --line-length 120 tests/python
+	.deps/ruff/bin/ruff format --no-cache --line-length 120 --check tests/python
 	.deps/shellcheck/bin/shellcheck --external-sources $(SHELL_SCRIPTS)

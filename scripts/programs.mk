@@ -30,17 +30,20 @@ COMPILE_C = $(CC) $(CFLAGS) $(WARNINGS) $(TRACK_HEADERS) $(INCLUDES) \
 BUILD_C = $(COMPILE_C) -Wl,$(LINKER_OPTIONS) $(LIBRARIES)
 BUILD_CUDA = $(CUDA)/bin/nvcc -O2 $(GPU_CODE) --Werror all-warnings $(WARNINGS:%=-Xcompiler %) \
 	$(TRACK_HEADERS) $(INCLUDES) -DMPICH_SKIP_MPICXX -Xlinker $(LINKER_OPTIONS) -o $@ $< $(LIBRARIES)
+SHARED_RUNTIME := --cudart shared -Xlinker -rpath,$(CURDIR)/$(CUDA)/lib
 
 names = $(basename $(notdir $(wildcard $1)))
 kernel_files = $(1:=.ptx) $(1:=.so)
 
-OUTPUTS := bench $(EXAMPLES) $(call kernel_files,$(EXAMPLES)) $(addprefix tests/, \
+OUTPUTS := $(EXAMPLES) $(call kernel_files,$(EXAMPLES)) $(addprefix tests/, \
 	$(call names,tests/programs/*.c tests/runtime/*.cu) \
 	$(call kernel_files,$(call names,tests/programs/*.cu)) \
 	$(patsubst %,lib%.so,$(call names,tests/tools/*.c)))
 FEW_OUTPUTS := $(addprefix tests/,completion datatypes paths ring tagging $(call kernel_files,kernels))
 
-programs: $(foreach mpi,$(MPIS),$(OUTPUTS:%=build/$(mpi)/%)) \
+# The benchmarks, and the runtime's other two forms, are run with Open MPI only.
+programs: $(addprefix build/openmpi/,bench overheads tests/shared_runtime tests/per_thread_runtime) \
+	$(foreach mpi,$(MPIS),$(OUTPUTS:%=build/$(mpi)/%)) \
 	$(foreach mpi,$(OTHER_MPIS),$(FEW_OUTPUTS:%=build/$(mpi)/%))
 
 # $(call rule,TARGET,PREREQUISITES,COMMAND[,SETUP]). A target in build/<mpi>/ needs that MPI installed.
@@ -63,6 +66,9 @@ KERNEL_EMULATION := tests/emulator/compile-kernels $(wildcard tests/emulator/inc
 define mpi_rules
 build/$1/%: MPI := $1
 $(call rule,build/$1/bench,examples/bench/bench.cu,$$(BUILD_CUDA))
+$(call rule,build/$1/overheads,examples/bench/overheads.cu,$$(BUILD_CUDA))
+$(call rule,build/$1/tests/shared_runtime,tests/runtime/runtime_cases.cu,$$(BUILD_CUDA) $$(SHARED_RUNTIME))
+$(call rule,build/$1/tests/per_thread_runtime,tests/runtime/runtime_cases.cu,$$(BUILD_CUDA) --default-stream per-thread)
 $(call rule,build/$1/tests/%,tests/programs/%.c,$$(BUILD_C))
 $(call rule,build/$1/tests/%,tests/runtime/%.cu,$$(BUILD_CUDA))
 $(call rule,build/$1/tests/lib%.so,tests/tools/%.c,$$(BUILD_C) -shared -fPIC)

@@ -49,8 +49,12 @@ impl Job {
     }
 
     pub fn example(command_line: &str) -> Self {
+        Self::command(&format!("{{build}}/{command_line}"))
+    }
+
+    pub fn command(command_line: &str) -> Self {
         Self {
-            command: words(&format!("{{build}}/{command_line}")),
+            command: words(command_line),
             ranks: 2,
             mpis: site::mpis(),
             launch: Launch::Command(words("--report report.json")),

@@ -7,6 +7,7 @@ mod daemon;
 mod data_paths;
 mod demanding_programs;
 mod examples;
+mod exports;
 mod fortran;
 mod generated;
 mod hangs;

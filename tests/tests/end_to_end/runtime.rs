@@ -2,7 +2,7 @@
 
 use onstream_tests::Job;
 use onstream_tests::counter::{ENQUEUED, SKIPPED};
-use onstream_tests::site::Device;
+use onstream_tests::site::{self, Device};
 
 fn on_gpu(command: &str) -> Job {
     Job::new(command).only_on(&[Device::SharedByMps, Device::TimeSliced])
@@ -29,4 +29,26 @@ fn managed_variable() {
 fn kernel_fault() {
     let job = Job::new("runtime_cases kernel_fault").only_on(&[Device::TimeSliced]);
     job.succeeds().prints("passed").counts(SKIPPED, 2..);
+}
+
+fn open_mpi() -> impl Iterator<Item = String> {
+    site::mpis().into_iter().filter(|mpi| mpi == "openmpi")
+}
+
+#[test]
+fn shared_runtime_and_per_thread_default_streams() {
+    for program in ["shared_runtime", "per_thread_runtime"] {
+        let job = on_gpu(&format!("{program} default_stream download_to_pinned_memory")).under(open_mpi());
+        job.passes().counts(ENQUEUED, 12..).counts(SKIPPED, 12..);
+    }
+}
+
+/// Needs a `python3` with mpi4py for Open MPI, CuPy with NCCL, and PyTorch.
+#[test]
+fn mpi4py_with_cublas_and_nccl() {
+    for (library, least_skipped) in [("cupy", 1000), ("torch", 1000), ("nccl", 0)] {
+        let job = Job::command(&format!("python3 {}/tests/python/ring.py {library}", site::root().display()));
+        let job = job.only_on(&[Device::SharedByMps, Device::TimeSliced]).under(open_mpi());
+        job.passes().prints("passed").counts(ENQUEUED, 1100..).counts(SKIPPED, least_skipped..);
+    }
 }
