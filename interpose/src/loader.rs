@@ -69,6 +69,13 @@ impl Object {
         Self::at(answer as *const c_void).expect("this library is loaded")
     }
 
+    /// UCX patches the code of the allocation functions that it finds, and gives up on ours. A wrapper
+    /// behind us, as in MPICH, is looking for what to call next, and our hook has called the wrapper.
+    fn needs_the_drivers_own(&self, name: &CStr) -> bool {
+        let wrapper = next(name).and_then(|wrapper| Self::at(wrapper.as_ptr()));
+        self.name_starts_with(b"libucm") || wrapper.is_some_and(|wrapper| wrapper.base == self.base)
+    }
+
     pub fn name_starts_with(&self, prefix: &[u8]) -> bool {
         self.path.to_bytes().rsplit(|&byte| byte == b'/').next().is_some_and(|name| name.starts_with(prefix))
     }
@@ -134,12 +141,12 @@ fn redirect(handle: *mut c_void, name: &CStr, caller: *const c_void) -> Option<O
     }
     let hooked = if is_driver { cuda::own_symbol(name) } else { mpi::own_symbol(name) };
     let found = look_up(handle, name)?;
-    // UCX patches the code of the allocation functions that it finds, and gives up on ours.
-    let is_patcher = is_driver && Object::at(caller).is_some_and(|object| object.name_starts_with(b"libucm"));
+    let wants_real = is_driver && Object::at(caller).is_some_and(|caller| caller.needs_the_drivers_own(name));
     if Some(found) == own(name) {
-        return (hooked.is_none() || is_patcher).then(|| look_up_loudly(libc::RTLD_NEXT, name).or(hooked));
+        let hidden = || hooked.or_else(|| look_up_loudly(libc::RTLD_NEXT, name));
+        return (hooked.is_none() || wants_real).then(hidden);
     }
-    if Some(found) != hooked || is_patcher {
+    if Some(found) != hooked || wants_real {
         return None;
     }
     if is_driver { Some(cuda::hook_for_export(name, found)) } else { own(name) }.map(Some)

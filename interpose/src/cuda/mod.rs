@@ -120,8 +120,9 @@ static DRIVER: OnceLock<Driver> = OnceLock::new();
 /// For a hook, which has found the driver already.
 #[inline]
 fn driver() -> &'static Driver {
-    // SAFETY: `next_symbol` returns the driver's functions, and the driver stays loaded.
-    DRIVER.get_or_init(|| unsafe { Driver::bind(next_symbol) })
+    // Not through a wrapper, which could take MPI's locks while we hold ours.
+    // SAFETY: `own_symbol` returns the driver's functions, and the driver stays loaded.
+    DRIVER.get_or_init(|| unsafe { Driver::bind(own_symbol) })
 }
 
 /// Cheap enough for every host message of a program that has no driver.

@@ -60,3 +60,8 @@ fn enqueue_tool_sees_each_rerouted_call_once() {
     let calls = ["X_Irecv_enqueuev 20", "X_Isend_enqueuev 20", "X_Waitall_enqueuev 20"];
     tool_sees(&["enqueue_tool", ONSTREAM], &calls);
 }
+
+#[test]
+fn driver_tool_loaded_second_is_not_sent_back_to_us() {
+    rerouted(Job::new("ring device").preload(&[ONSTREAM, "driver_tool"]).env("ONSTREAM_MODE=auto"));
+}
