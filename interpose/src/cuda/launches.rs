@@ -31,7 +31,7 @@ hook! { [cuLaunchKernelEx cuLaunchKernelEx_ptsz] (config: *const LaunchConfig, k
 /// # Safety
 /// The arguments are as `cuLaunchKernelEx` takes them, and if the config has attributes, `call` is a
 /// call of that function.
-#[inline]
+#[inline(always)]
 unsafe fn launch(
     call: &Call<impl Fn() -> Status>,
     config: &LaunchConfig,

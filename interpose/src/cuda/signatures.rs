@@ -39,7 +39,9 @@ impl Signatures {
     ) -> Option<&Signature> {
         // SAFETY: the arrays have the shapes that the driver documents, by the caller's word.
         unsafe {
-            if let Some(buffer) = parameter_buffer(extra) {
+            if !extra.is_null()
+                && let Some(buffer) = parameter_buffer(extra)
+            {
                 timeline.scan_parameter(buffer);
             }
             if parameters.is_null() {

@@ -109,7 +109,17 @@ impl Timeline {
     }
 
     /// Returns whether we still follow the program, and then the stream is known.
+    #[inline]
     fn see(&mut self, caller: Caller, stream: Option<Stream>) -> bool {
+        let is_usual = self.habits.thread == Some(caller.thread)
+            && self.habits.context == Some(caller.context)
+            && self.gpu.as_ref().is_none_or(|gpu| gpu.context == caller.context)
+            && stream.is_none_or(|stream| self.streams.knows(stream));
+        if is_usual { self.is_following() } else { self.see_anew(caller, stream) }
+    }
+
+    #[cold]
+    fn see_anew(&mut self, caller: Caller, stream: Option<Stream>) -> bool {
         self.see_thread(caller.thread);
         // With no current context, a call can still name a stream or an event of one.
         if caller.context != Context::NONE {
@@ -157,6 +167,7 @@ impl Timeline {
     }
 
     /// The order rule. Returns whether we follow the work.
+    #[inline]
     pub(crate) fn before_work(&mut self, caller: Caller, stream: Stream, reach: Reach) -> bool {
         self.flush();
         if !self.see(caller, Some(stream)) {
@@ -171,6 +182,7 @@ impl Timeline {
     }
 
     /// As `before_work`, and returns whether we have launched the kernel along with our batch.
+    #[inline]
     pub(crate) fn before_kernel(&mut self, caller: Caller, stream: Stream, kernel: &ProgramKernel) -> bool {
         let may_pair = self.batch.opened().is_some()
             && self.habits.skips == Some(true)

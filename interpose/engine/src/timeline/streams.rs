@@ -129,6 +129,7 @@ impl Streams {
         others.iter().map(|&other| &self.states[other])
     }
 
+    #[inline]
     pub fn submit(&mut self, stream: Stream, reach: Reach) {
         let inherited =
             if self.joined(stream).any(State::reaches_host) { Reach::Host } else { Reach::Device };
