@@ -28,7 +28,7 @@ use program::Habits;
 use streams::Streams;
 
 /// The host runs at most this many batches ahead of the GPU.
-const MAX_IN_FLIGHT: u64 = 64;
+const MAX_IN_FLIGHT: u64 = 32;
 
 /// With more to move the GPU is the limit, and a pair takes it a microsecond longer than two launches.
 const MAX_PAIRED_BYTES: usize = 2 << 20;

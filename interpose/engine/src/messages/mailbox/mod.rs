@@ -190,11 +190,10 @@ impl Inbox {
     }
 
     /// The batch to wait for when we hold so much that the sender could run out of space.
+    /// Not the oldest, so that the next steps need not ask the GPU again.
     pub fn overdue(&self) -> Option<BatchId> {
-        self.held
-            .front()
-            .filter(|_| self.held_bytes > piece_zone_start(self.bytes) / 2)
-            .map(|(batch, _)| *batch)
+        let is_overdue = self.held_bytes > piece_zone_start(self.bytes) / 2;
+        is_overdue.then(|| self.held.iter().take(1 + self.held.len() / 4).map(|(batch, _)| *batch).max())?
     }
 
     /// Their sender cannot go on without the space.
