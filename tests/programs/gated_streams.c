@@ -39,6 +39,25 @@ CASE(kernel_waits_for_the_host) { exchange_past_gate(PINNED, wait_in_a_kernel); 
 CASE(kernel_waits_for_another_stream) { exchange_past_gate(DEVICE, wait_in_a_kernel); }
 CASE(host_function_waits_for_the_host) { exchange_past_gate(HOST, wait_in_a_host_function); }
 
+// Opening the gate tells work that is already on a stream that the receive is over.
+CASE(gated_work_reads_the_receive) {
+  struct buffer out = scratch(DEVICE, 4 * KIB), in = scratch(DEVICE, 4 * KIB);
+  flag = scratch(HOST, sizeof(unsigned));
+  for (unsigned seed = 1; seed <= 2; seed++) {
+    fill(flag, BLANK);
+    int is_late = rank == (int)seed % 2;
+    if (is_late) lag(stream);
+    produce(out, seed);
+    if (!is_late) {
+      CU(cuLaunchHostFunc(other_stream, spin, flag.at));
+      expect_on(other_stream, in, seed);
+    }
+    shift(out, in);
+    *(volatile unsigned *)flag.at = 1;
+    CU(cuCtxSynchronize());
+  }
+}
+
 // Loading a kernel waits for the whole GPU.
 CASE(first_message_of_all) { exchange_past_gate(PINNED, wait_in_a_kernel); }
 

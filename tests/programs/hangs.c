@@ -224,4 +224,24 @@ CASE(collective_on_mixed_memory) {
   }
 }
 
+// The sender's stream waits for the single copy before it pushes the small message, so the two
+// receives must not share a batch.
+CASE(small_message_follows_a_single_copy) {
+  struct buffer large = scratch(DEVICE, MIB), small = scratch(DEVICE, KIB);
+  for (unsigned seed = 1; seed <= 100; seed++) {
+    if (rank == 0) {
+      if (seed == 1) produce(large, 1);
+      MPI_Send(BYTES(large), 1, 0, WORLD);
+      produce(small, seed);
+      MPI_Send(BYTES(small), 1, 1, WORLD);
+    } else {
+      MPI_Recv(BYTES(large), 0, 0, WORLD, MPI_STATUS_IGNORE);
+      for (unsigned pause = 0; pause < 4 * seed; pause++) sched_yield();
+      MPI_Recv(BYTES(small), 0, 1, WORLD, MPI_STATUS_IGNORE);
+      expect(small, seed);
+    }
+    MPI_Barrier(WORLD);
+  }
+}
+
 int main(int argc, char **argv) { return run_warm_gpu_cases(argc, argv); }

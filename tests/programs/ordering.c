@@ -103,6 +103,26 @@ RACE_CASE(message_waits_while_a_kernel_reads) {
   expect(in, seed);
 }
 
+RACE_CASE(host_message_waits_while_a_kernel_reads) {
+  struct buffer from_host = scratch(HOST, out.size);
+  fill(from_host, seed);
+  produce(in, BLANK);
+  lag(stream);
+  expect_on(stream, in, BLANK);
+  synchronize();
+  shift(from_host, in);
+  expect(in, seed);
+}
+
+// Strictly this needs a sync, but programs leave it out, and UCX makes such copies wait for them.
+RACE_CASE(send_straight_after_a_legacy_copy) {
+  produce(in, seed);
+  lag(NULL);
+  CU(cuMemcpyDtoD(ADDRESS(out), ADDRESS(in), in.size));
+  shift(out, in);
+  expect(in, seed);
+}
+
 RACE_CASE(send_buffer_refilled) {
   shift_slowly(out, in, seed);
   if (seed == 1) fill_on(other_stream, out, BLANK);

@@ -23,7 +23,7 @@ static void flood(enum memory from, enum memory to, size_t size, int count, bool
 
 CASE(mailbox_overflows_received_in_reverse) { flood(DEVICE, DEVICE, 600 * KIB, 100, true); }
 CASE(pool_overflows_received_in_reverse) { flood(POOL, DEVICE, 5 * MIB, 12, true); }
-CASE(host_bytes_overflow_received_in_reverse) { flood(HOST, HOST, 60 * KIB, 200, true); }
+CASE(host_bytes_overflow_received_in_reverse) { flood(HOST, HOST, 60 * KIB, 400, true); }
 CASE(host_envelopes_overflow_received_in_reverse) { flood(HOST, HOST, 8, 5000, true); }
 CASE(mixed_overflow_received_in_reverse) {
   flood(HOST, DEVICE, 60 * KIB, 200, true);
@@ -52,6 +52,18 @@ static size_t private_bytes(void) {
   CHECK(file && fscanf(file, "%zu %zu %zu", &total, &resident, &shared) == 3);
   fclose(file);
   return (resident - shared) * sysconf(_SC_PAGESIZE);
+}
+
+// The receiver's helper takes in all that arrives meanwhile.
+CASE(host_sender_runs_far_ahead) {
+  struct buffer buffer = scratch(HOST, 60 * KIB);
+  size_t before = private_bytes();
+  for (int wait = 0; wait < 5; wait++) delay_rank(1);
+  CHECK(private_bytes() < before + 32 * MIB);
+  for (int i = 0; i < 2000; i++) {
+    if (rank == 0) MPI_Send(BYTES(buffer), 1, 0, WORLD);
+    else MPI_Recv(BYTES(buffer), 0, 0, WORLD, MPI_STATUS_IGNORE);
+  }
 }
 
 CASE(long_run_without_a_real_sync) {

@@ -68,7 +68,7 @@ fn device_messages_overflow_the_mailbox() {
 fn host_messages_overflow_their_queues() {
     let cases = "host_bytes_overflow_received_in_reverse host_envelopes_overflow_received_in_reverse \
         mixed_overflow_received_in_reverse";
-    Job::new(&format!("pressure {cases}")).passes().counts_exactly(MATCHED, 11_002);
+    Job::new(&format!("pressure {cases}")).passes().counts_exactly(MATCHED, 11_402);
 }
 
 #[test]
@@ -78,7 +78,8 @@ fn batch_is_larger_than_the_gpu() {
 
 #[test]
 fn run_ahead_is_bounded() {
-    let job = Job::new("pressure long_run_without_a_real_sync sender_runs_far_ahead");
+    let job =
+        Job::new("pressure long_run_without_a_real_sync sender_runs_far_ahead host_sender_runs_far_ahead");
     job.passes().counts(ENQUEUED, 12_000..).counts(SKIPPED, 12_000..);
 }
 
@@ -107,9 +108,15 @@ each_alone!(passes_the_gate, "gated_streams":
     kernel_waits_for_the_host,
     kernel_waits_for_another_stream,
     host_function_waits_for_the_host,
+    gated_work_reads_the_receive,
     first_message_of_all,
     peer_frees_what_it_sent,
 );
+
+#[test]
+fn small_message_follows_a_single_copy() {
+    Job::new("hangs small_message_follows_a_single_copy").passes().counts(ENQUEUED, 200..);
+}
 
 #[test]
 fn gate_closes_after_every_exchange() {

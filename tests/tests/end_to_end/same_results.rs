@@ -30,6 +30,7 @@ fn messages_follow_earlier_work() {
     let cases = [
         "query_loop_instead_of_a_sync",
         "message_waits_while_a_kernel_reads",
+        "host_message_waits_while_a_kernel_reads",
         "receive_forwarded_without_a_sync",
         "send_after_a_blocking_copy",
         "send_after_a_legacy_copy",
@@ -50,7 +51,7 @@ fn underlying_mpi_reads_device_memory() {
 #[test]
 fn second_context_reads_a_receive() {
     let job = Job::new("ordering receive_read_in_another_context");
-    job.passes().counts(ENQUEUED, 2..).counts(KEPT, 12..);
+    job.passes().counts(ENQUEUED, 2..).counts(KEPT, 12..).counts(SKIPPED, ..=4);
 }
 
 #[test]
@@ -149,4 +150,12 @@ fn kernel_fault_reaches_the_program() {
 fn kernel_fault_before_a_send_ends_the_job() {
     let job = Job::new("errors kernel_fault_before_a_send").never_under_mps();
     job.on_every_path().fails().prints("case").never_prints("survived");
+}
+
+#[test]
+fn blocking_copy_counts_as_a_sync() {
+    // The emulator's MPI would read the buffer too soon.
+    if onstream_tests::site::with_onstream() {
+        Job::new("ordering send_straight_after_a_legacy_copy").passes().counts(ENQUEUED, 12..);
+    }
 }
