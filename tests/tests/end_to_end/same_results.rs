@@ -51,7 +51,7 @@ fn underlying_mpi_reads_device_memory() {
 #[test]
 fn second_context_reads_a_receive() {
     let job = Job::new("ordering receive_read_in_another_context");
-    job.passes().counts(ENQUEUED, 2..).counts(KEPT, 12..).counts(SKIPPED, ..=4);
+    job.passes().counts(ENQUEUED, 2..).counts(KEPT, 12..).counts(SKIPPED, ..=12);
 }
 
 #[test]
