@@ -42,7 +42,7 @@ pub fn join(job: &Job) -> Result<&'static Node, &'static str> {
         with_state(|state| state.engine.take_seat(&node.memory, node.slot(), job.settings.mailbox_bytes));
         helper::spawn("onstream-help", || helper::assist(node.bell()));
         helper::spawn("onstream-watch", || node.watch());
-        // SAFETY: the handler only sets a thread-local flag and closes a descriptor.
+        // SAFETY: the handler only sets two flags and closes a descriptor.
         unsafe { libc::pthread_atfork(None, None, Some(forget_in_child)) };
     });
     Ok(node)
@@ -72,6 +72,8 @@ fn command() -> PathBuf {
 
 extern "C" fn forget_in_child() {
     Inside::enter_for_good();
+    // Another thread may have held our lock, and the runtime calls the driver when the child exits.
+    crate::cuda::retire();
     if let Some(node) = joined() {
         node.membership.forget_in_child();
     }

@@ -93,6 +93,73 @@ CASE(download_to_pinned_memory) {
   CUDA(cudaFreeHost(pinned));
 }
 
+__device__ int copy_of_in[COUNT];
+
+// Each of the runtime's copies must reach the driver through a function that we hook.
+CASE(every_copy_follows_a_receive) {
+  cudaStream_t other;
+  int found;
+  CUDA(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+  EACH_ROUND(value) {
+    exchange_slowly(value);
+    if (value == 1) CUDA(cudaMemcpyAsync(&found, in, 4, cudaMemcpyDeviceToHost, other));
+    if (value == 2) CUDA(cudaMemcpy2DAsync(&found, 4, in, 4, 4, 1, cudaMemcpyDeviceToHost, other));
+    if (value == 3) CUDA(cudaMemcpyToSymbolAsync(copy_of_in, in, 4, 0, cudaMemcpyDeviceToDevice, other));
+    if (value == 3) CUDA(cudaMemcpyFromSymbolAsync(&found, copy_of_in, 4, 0, cudaMemcpyDeviceToHost, other));
+    if (value == 4) CUDA(cudaMemcpyPeerAsync(out, 0, in + 1, 0, 4, other));
+    if (value == 5) CUDA(cudaMemcpy2D(out, 4, in + 1, 4, 4, 1, cudaMemcpyDeviceToDevice));
+    if (value >= 4) CUDA(cudaDeviceSynchronize());
+    if (value >= 4) CUDA(cudaMemcpy(&found, out, 4, cudaMemcpyDeviceToHost));
+    CUDA(cudaStreamSynchronize(other));
+    CHECK(found == value);
+  }
+}
+
+__global__ void fill_late(int *data, int value) {
+#if __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+  for (int i = 0; i < 15; i++) __nanosleep(1000000);
+  data[threadIdx.x] = value;
+}
+
+// After a sync, a kernel that may start early has no reason to wait for the one before it.
+CASE(early_launch_after_a_sync) {
+  cudaLaunchAttribute early = {};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchConfig_t config = {1, COUNT, 0, nullptr, &early, 1};
+  EACH_ROUND(value) {
+    fill_late<<<1, COUNT>>>(out, value);
+    CUDA(cudaStreamSynchronize(0));
+    CUDA(cudaLaunchKernelEx(&config, verify<0>, out, value));
+  }
+}
+
+__constant__ int *target;
+
+__global__ void fill_target(int value) { *target = value; }
+
+static void host_reads_after(void (*write)(int *pinned, int value)) {
+  int *pinned;
+  CUDA(cudaMallocHost(&pinned, sizeof *pinned));
+  EACH_ROUND(value) {
+    write(pinned, value);
+    CUDA(cudaStreamSynchronize(0));
+    CHECK(*pinned == value);
+  }
+  CUDA(cudaFreeHost(pinned));
+}
+
+CASE(pinned_address_in_a_parameter_or_a_symbol) {
+  host_reads_after([](int *pinned, int value) { fill_late<<<1, 1>>>(pinned, value); });
+  host_reads_after([](int *pinned, int value) {
+    if (value == 1) CUDA(cudaMemcpyToSymbol(target, &pinned, sizeof pinned));
+    idle<<<1, 1>>>(15);
+    fill_target<<<1, 1>>>(value);
+  });
+}
+
 CASE(device_reset) {
   exchange_slowly(1);
   CUDA(cudaDeviceReset());

@@ -16,6 +16,13 @@ fn default_streams_lazy_loading_and_downloads() {
 }
 
 #[test]
+fn copies_early_launches_and_pinned_addresses() {
+    let cases =
+        "every_copy_follows_a_receive early_launch_after_a_sync pinned_address_in_a_parameter_or_a_symbol";
+    on_gpu(&format!("runtime_cases {cases}")).env("CUDA_MODULE_LOADING=EAGER").passes().counts(SKIPPED, 20..);
+}
+
+#[test]
 fn device_reset() {
     on_gpu("runtime_cases device_reset").passes().counts(ENQUEUED, 4..);
 }
