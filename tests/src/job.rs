@@ -237,7 +237,7 @@ impl Job {
             command.extend(self.launcher());
             command.extend(self.command.iter().cloned());
         }
-        Running::start(mpi, &command, &self.files)
+        Running::start_ranks(self.ranks, mpi, &command, &self.files)
     }
 
     fn launcher(&self) -> Vec<String> {

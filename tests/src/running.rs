@@ -3,18 +3,23 @@
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::{Outcome, site};
+use crate::Outcome;
+use crate::admission::{Admission, Ticket};
+use crate::site::{self, Device};
 
 /// Ranks and the daemon leave mpirun's process group, but they inherit this variable.
 const MARKER: &str = "TEST_JOB_FOLDER";
 /// How long the daemon may outlive its job.
 const GRACE: Duration = Duration::from_secs(10);
+
+static GPU: LazyLock<Admission> = LazyLock::new(|| Admission::new(site::rank_budget()));
 
 /// Polls `condition` until it holds, and says whether it did within `limit`.
 pub fn eventually(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
@@ -36,6 +41,16 @@ pub struct Running {
 impl Running {
     /// Starts `command` in a new folder that holds `files`. `{build}` stands for the MPI's programs.
     pub fn start(mpi: &str, command: &[impl AsRef<str>], files: &[(&str, String)]) -> Self {
+        Self::start_ranks(2, mpi, command, files)
+    }
+
+    pub(crate) fn start_ranks(
+        ranks: usize,
+        mpi: &str,
+        command: &[impl AsRef<str>],
+        files: &[(&str, String)],
+    ) -> Self {
+        let ticket = (!site::is_emulated()).then(|| GPU.admit(ranks));
         let folder = tempfile::Builder::new().prefix("end-to-end-").tempdir();
         let folder = folder.expect("a folder for the job");
         for (name, contents) in files {
@@ -64,7 +79,7 @@ impl Running {
             .expect("bash starts");
         let marker = format!("{MARKER}={}", folder.path().display());
         Self {
-            processes: Processes { child, marker },
+            processes: Processes { child, marker, ticket },
             so_far: Outcome::new(folder, format!("{set_up}; {}", command.join(" "))),
         }
     }
@@ -127,6 +142,7 @@ impl Running {
 struct Processes {
     child: Child,
     marker: String,
+    ticket: Option<Ticket<'static>>,
 }
 
 impl Processes {
@@ -148,6 +164,12 @@ impl Processes {
 
 impl Drop for Processes {
     fn drop(&mut self) {
+        if let Some(ticket) = &self.ticket
+            && site::device() == Device::SharedByMps
+            && !self.alive().is_empty()
+        {
+            ticket.wait_until_safe_to_kill();
+        }
         // Asking first lets mpirun remove its shared-memory files.
         for signal in [Signal::SIGTERM, Signal::SIGKILL] {
             for pid in self.alive() {

@@ -72,6 +72,10 @@ pub fn timeout() -> Duration {
     Duration::from_secs(seconds.expect("TEST_TIMEOUT_S is a whole number"))
 }
 
+pub(crate) fn rank_budget() -> usize {
+    setting("TEST_RANKS", "24").parse().expect("TEST_RANKS is a whole number")
+}
+
 pub fn emulator_seed() -> String {
     setting("CUEMU_SEED", "1")
 }
