@@ -18,6 +18,7 @@ const DT_SYMTAB: usize = 6;
 const DT_RELA: usize = 7;
 const DT_RELASZ: usize = 8;
 const DT_JMPREL: usize = 23;
+const DT_RELACOUNT: usize = 0x6fff_fff9;
 const R_X86_64_64: u32 = 1;
 const R_X86_64_GLOB_DAT: u32 = 6;
 
@@ -33,14 +34,14 @@ struct Relocation {
 pub fn executable_imports(fits: impl Fn(&CStr) -> bool) -> bool {
     // The executable comes first. `fits` may call the loader, so it runs after the walk.
     let imports = OnceCell::new();
-    for_each_image(&|image| _ = imports.get_or_init(|| image.imports()));
+    for_each_image(&|image| _ = imports.get_or_init(|| Vec::from_iter(image.imports().map(CString::from))));
     imports.get().is_some_and(|imports| imports.iter().any(|name| fits(name)))
 }
 
 /// Whether any loaded object imports this name. A weak reference does not count.
 pub fn any_imports(name: &CStr) -> bool {
     let is_found = Cell::new(false);
-    for_each_image(&|image| is_found.set(is_found.get() || image.imports().iter().any(|it| **it == *name)));
+    for_each_image(&|image| is_found.set(is_found.get() || image.imports().any(|it| it == name)));
     is_found.get()
 }
 
@@ -118,44 +119,40 @@ impl Image<'_> {
         self.dynamic_entry(tag).map(|at| if at < self.base { at + self.base } else { at })
     }
 
-    /// The entries of one table, each with its symbol.
-    fn relocations(&self, table: usize, size: usize) -> Vec<(&Relocation, &Elf64_Sym)> {
-        let (Some(symbols), Some(table), Some(bytes @ 1..)) =
-            (self.dynamic_address(DT_SYMTAB), self.dynamic_address(table), self.dynamic_entry(size))
-        else {
-            return Vec::new();
+    /// The entries that name a symbol, each with that symbol.
+    fn relocations(&self) -> impl Iterator<Item = (&Relocation, &Elf64_Sym)> {
+        let table = |start, size| match (self.dynamic_address(start), self.dynamic_entry(size)) {
+            // SAFETY: the loader has used this table itself.
+            (Some(start), Some(bytes @ 1..)) => unsafe {
+                slice::from_raw_parts(start as *const Relocation, bytes / size_of::<Relocation>())
+            },
+            _ => &[],
         };
-        // SAFETY: these are the tables that the loader has used itself.
-        unsafe {
-            slice::from_raw_parts(table as *const Relocation, bytes / size_of::<Relocation>())
-                .iter()
-                .filter(|it| it.symbol != 0)
-                .map(|it| (it, &*(symbols as *const Elf64_Sym).add(it.symbol as usize)))
-                .collect()
-        }
+        // Those that only add the base come first, and are most of a large library's.
+        let data = table(DT_RELA, DT_RELASZ).iter().skip(self.dynamic_entry(DT_RELACOUNT).unwrap_or(0));
+        let symbols = self.dynamic_address(DT_SYMTAB).map(|at| at as *const Elf64_Sym);
+        let entries = data.chain(table(DT_JMPREL, DT_PLTRELSZ)).filter(|it| it.symbol != 0);
+        // SAFETY: as above.
+        entries.filter_map(move |it| Some((it, unsafe { &*symbols?.add(it.symbol as usize) })))
     }
 
     /// The places that hold the address of a weak symbol.
-    fn weak_references(&self) -> Vec<usize> {
-        (self.relocations(DT_RELA, DT_RELASZ).into_iter())
+    fn weak_references(&self) -> impl Iterator<Item = usize> {
+        self.relocations()
             .filter(|(it, _)| matches!(it.kind, R_X86_64_64 | R_X86_64_GLOB_DAT) && it.addend == 0)
             .filter(|(_, symbol)| symbol.st_info >> 4 == STB_WEAK)
             .map(|(it, _)| self.base.wrapping_add(it.offset))
-            .collect()
     }
 
     /// The names that it needs another object to define.
-    fn imports(&self) -> Vec<CString> {
-        let Some(names) = self.dynamic_address(DT_STRTAB) else { return Vec::new() };
-        [self.relocations(DT_RELA, DT_RELASZ), self.relocations(DT_JMPREL, DT_PLTRELSZ)]
-            .concat()
-            .into_iter()
+    fn imports(&self) -> impl Iterator<Item = &CStr> {
+        let names = self.dynamic_address(DT_STRTAB);
+        self.relocations()
             .filter(|(_, symbol)| symbol.st_shndx == SHN_UNDEF && symbol.st_info >> 4 != STB_WEAK)
-            .map(|(_, symbol)| {
+            .filter_map(move |(_, symbol)| {
                 // SAFETY: a symbol's name is a C string in that table.
-                unsafe { CStr::from_ptr((names + symbol.st_name as usize) as *const _) }.into()
+                Some(unsafe { CStr::from_ptr((names? + symbol.st_name as usize) as *const _) })
             })
-            .collect()
     }
 
     /// Zeroes the aligned word at `place`, if it lies in this object and the system lets us.
