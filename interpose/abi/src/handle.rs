@@ -34,7 +34,7 @@ macro_rules! handles {
         }
     )*};
 }
-handles!(Comm Datatype Group Info Message Op Request Win);
+handles!(Comm Datatype Errhandler Group Info Message Op Request Win);
 
 /// The C type of an ABI's handles. The discriminant masks the bits in use.
 #[derive(Clone, Copy, Debug)]

@@ -17,7 +17,7 @@ mod tables;
 
 pub use calls::{MessageSource, Neighbours};
 pub use functions::MpiError;
-pub use handle::{Comm, Datatype, Group, Handle, Info, Message, Op, Request, Win};
+pub use handle::{Comm, Datatype, Errhandler, Group, Handle, Info, Message, Op, Request, Win};
 pub use layout::FlattenError;
 pub use library::Library;
 pub use mpi::{Mpi, NotFound};

@@ -6,7 +6,7 @@ mod standard;
 
 use crate::handle::HandleType;
 use crate::status::StatusLayout;
-use crate::{Comm, Datatype, Group, Info, Library, Message, Op, Request};
+use crate::{Comm, Datatype, Errhandler, Group, Info, Library, Message, Op, Request};
 
 pub(crate) struct Table {
     pub family: Family,
@@ -59,6 +59,7 @@ pub struct Constants {
     pub info_null: Info,
     pub datatype_null: Datatype,
     pub group_null: Group,
+    pub errors_return: Errhandler,
     pub byte: Datatype,
     pub int64_t: Datatype,
     pub max: Op,

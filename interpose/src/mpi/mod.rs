@@ -45,6 +45,8 @@ pub use proposals::shows_intent;
 pub struct Tables {
     communicators: communicator_table::Communicators,
     layouts: buffers::Layouts,
+    /// What the library has been seen to accept.
+    tolerated: Vec<collectives::aliasing::Aliased>,
     requests: requests::Requests,
     /// How many operations the engine is watching for us.
     abandoned: usize,

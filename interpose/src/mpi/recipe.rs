@@ -11,6 +11,7 @@ use onstream_node::record::{Channel, Label, OpId, Rank, Tag};
 
 use super::Job;
 use super::buffers::{Layouts, buffer_at};
+use super::collectives::aliasing::{self, Aliased};
 use super::communicator_table::{is_known_untagged, with_known};
 use super::export::Raw;
 use crate::cuda::Locations;
@@ -42,6 +43,7 @@ pub enum Hitch {
     /// These take MPI calls to mend, which we cannot make under the lock.
     Layout(Comm, Datatype),
     Topology(Comm),
+    Aliasing(Comm, Aliased),
     Placeholder,
 }
 
@@ -75,6 +77,7 @@ pub fn retry<T>(
             Err(Hitch::Placeholder) => super::requests::add_placeholder(job),
             Err(Hitch::Layout(comm, datatype)) => add_layout(job, comm, datatype)?,
             Err(Hitch::Topology(comm)) => add_neighbours(job, comm)?,
+            Err(Hitch::Aliasing(comm, aliased)) => aliasing::ask_library(job, comm, aliased)?,
         }
     }
 }

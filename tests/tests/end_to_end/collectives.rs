@@ -155,6 +155,11 @@ fn bad_arguments_go_through_the_handler() {
 }
 
 #[test]
+fn aliased_buffers_are_refused_where_the_mpi_refuses_them() {
+    Job::new("errors aliased_collective_buffers").right_by_itself_under("mpich").passes();
+}
+
+#[test]
 fn syncs_are_still_skipped_after_file_access() {
     let outcomes = Job::new("library_habits collective_file_access fifty_steps").passes();
     outcomes.counts(SKIPPED, 100..).counts(COLLECTIVES, 100..);

@@ -3,7 +3,7 @@
 use super::{Constants, ErrorClasses, Family, Table};
 use crate::handle::HandleType;
 use crate::status::{HiddenFields, StatusLayout};
-use crate::{Comm, Datatype, Group, Info, Library, Message, Op, Request};
+use crate::{Comm, Datatype, Errhandler, Group, Info, Library, Message, Op, Request};
 
 const STATUS: StatusLayout = StatusLayout {
     size: 20,
@@ -24,6 +24,7 @@ const CONSTANTS: Constants = Constants {
     info_null: Info(0x1c00_0000),
     datatype_null: Datatype(0x0c00_0000),
     group_null: Group(0x0800_0000),
+    errors_return: Errhandler(0x5400_0001),
     byte: Datatype(0x4c00_010d),
     int64_t: Datatype(0x4c00_083a),
     max: Op(0x5800_0001),

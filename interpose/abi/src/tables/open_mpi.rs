@@ -3,7 +3,7 @@
 use super::{Constants, ErrorClasses, Family, Table};
 use crate::handle::HandleType;
 use crate::status::{HiddenFields, StatusLayout};
-use crate::{Comm, Datatype, Group, Info, Library, Message, Op, Request};
+use crate::{Comm, Datatype, Errhandler, Group, Info, Library, Message, Op, Request};
 
 const STATUS: StatusLayout = StatusLayout {
     size: 24,
@@ -25,6 +25,7 @@ pub(super) fn table(library: &Library) -> Option<Table> {
         info_null: Info(library.variable(c"ompi_mpi_info_null")?),
         datatype_null: Datatype(library.variable(c"ompi_mpi_datatype_null")?),
         group_null: Group(library.variable(c"ompi_mpi_group_null")?),
+        errors_return: Errhandler(library.variable(c"ompi_mpi_errors_return")?),
         byte: Datatype(library.variable(c"ompi_mpi_byte")?),
         int64_t: Datatype(library.variable(c"ompi_mpi_int64_t")?),
         max: Op(library.variable(c"ompi_mpi_op_max")?),

@@ -6,7 +6,7 @@ use std::mem;
 use super::{Constants, ErrorClasses, Family, Table};
 use crate::handle::HandleType;
 use crate::status::{Encoding, HiddenFields, StatusLayout};
-use crate::{Comm, Datatype, Group, Info, Library, Message, Op, Request};
+use crate::{Comm, Datatype, Errhandler, Group, Info, Library, Message, Op, Request};
 
 /// A later major version need not be compatible.
 pub(super) const KNOWN_VERSION: c_int = 1;
@@ -21,6 +21,7 @@ const CONSTANTS: Constants = Constants {
     info_null: Info(0x130),
     datatype_null: Datatype(0x200),
     group_null: Group(0x108),
+    errors_return: Errhandler(0x143),
     byte: Datatype(0x247),
     int64_t: Datatype(0x258),
     max: Op(0x23),

@@ -26,7 +26,7 @@ fn constants_are_those_of_the_header() {
         }
         handles! {
             comm_world comm_self comm_null request_null message_null message_no_proc info_null
-            datatype_null group_null byte int64_t max sum replace no_op
+            datatype_null group_null errors_return byte int64_t max sum replace no_op
         }
         integers! {
             constants, "MPI_": any_source any_tag proc_null undefined tag_ub combiner_named order_c

@@ -5,6 +5,7 @@
 //! makes the ranks wait for each other. So there is none where they need not wait, or where only a
 //! little is copied.
 
+pub mod aliasing;
 pub mod arguments;
 mod exports;
 
@@ -176,6 +177,8 @@ impl Recipe {
             Kind::Bcast { .. } | Kind::Allgather | Kind::Alltoall { is_uniform: true } => {
                 self.collective.outputs.iter().any(|block| block.size() > SMALL_BYTES)
             }
+            // Open MPI may refuse an empty one on the root alone, whose vote would then count twice.
+            Kind::Reduce { .. } => self.collective.inputs[0].size() > 0,
             _ => true,
         }
     }
