@@ -226,7 +226,7 @@ CASE(many_at_once) {
   CHECK(calls == MANY);
 }
 
-enum { MOST_LINKS = 100000 };
+enum { MOST_LINKS = 100000, MOST_SEARCHED = 3000 };
 
 static struct link {
   MPI_Comm comm;
@@ -265,6 +265,9 @@ CASE(long_chains) {
   run_chain(WORLD, 38197, false);
   run_chain(WORLD, 38197, true);
   run_chain(untagged, 0, false);
+  // MPI cannot say which of its requests is complete, so in any other order each link is a search.
+  if (length > MOST_SEARCHED) length = MOST_SEARCHED;
+  run_chain(untagged, 38197, false);
 }
 
 CASE(deeply_nested) {

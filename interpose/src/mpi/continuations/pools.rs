@@ -47,6 +47,12 @@ pub struct Operation {
     pub continuation: Option<usize>,
 }
 
+pub struct Polled {
+    pub operation: Operation,
+    /// Its request is Onstream's, so a test that finds it incomplete is followed by [`keep`].
+    pub is_ours: bool,
+}
+
 #[derive(Clone, Copy)]
 pub struct Continuation {
     pub callback: Callback,
@@ -66,8 +72,8 @@ pub struct Pool {
     pub max_poll: usize,
     /// Not tested yet. Only a test of a single request tells that it is inactive.
     pub fresh: Vec<Operation>,
-    /// A thread takes them out to test them.
-    pub polled: Rota<Operation>,
+    /// A thread takes them all out to test some.
+    pub polled: Rota<Polled>,
     /// Until their callbacks have returned.
     pub continuations: Slab<Continuation>,
     pub ready: VecDeque<usize>,
@@ -106,7 +112,9 @@ impl Pools {
 
     /// The busy pools whose turn it is.
     pub fn turn(&mut self) -> Few<PoolId> {
-        self.busy.turn().into_iter().map(PoolId).collect()
+        let mut pools = Few::new();
+        self.busy.turn(|id, ()| pools.push(PoolId(id)));
+        pools
     }
 
     fn new_key(&mut self) -> u64 {
@@ -114,9 +122,9 @@ impl Pools {
         self.last_key
     }
 
-    fn poll(&mut self, id: PoolId, key: Option<u64>, operation: Operation) {
+    fn poll(&mut self, id: PoolId, key: Option<u64>, polled: Polled) {
         let key = key.unwrap_or_else(|| self.new_key());
-        self.get(id).expect("it lasts as long as its operations").polled.all.insert(key, operation);
+        self.get(id).expect("it lasts as long as its operations").polled.all.insert(key, polled);
     }
 
     pub fn unfinished(&self) -> usize {
@@ -196,13 +204,14 @@ pub fn add_orphan(state: &mut State, handle: Request) {
 pub fn keep(state: &mut State, id: PoolId, key: Option<u64>, operation: Operation) -> Option<PoolId> {
     let State { engine, tables, .. } = state;
     let inner = tables.pools.find(operation.handle);
-    let ours = tables.requests.find(operation.handle).filter(|_| inner.is_none());
-    let transfer = ours.and_then(|request| tables.requests.entry(request).active.as_ref());
+    let ours = tables.requests.find(operation.handle);
+    let transfer =
+        ours.filter(|_| inner.is_none()).and_then(|request| tables.requests.entry(request).active.as_ref());
     match transfer.and_then(|transfer| engine.sleep_on(transfer.operations(), Watcher::Continuations)) {
         Some(awaited) if !tables.pools.asleep.contains_key(&awaited) => {
             tables.pools.asleep.insert(awaited, (id, operation));
         }
-        _ => tables.pools.poll(id, key, operation),
+        _ => tables.pools.poll(id, key, Polled { operation, is_ours: ours.is_some() }),
     }
     inner
 }
@@ -215,7 +224,7 @@ pub fn wake(state: &mut State) {
     state.engine.test_step(&[]);
     for changed in state.engine.take_changed(Watcher::Continuations) {
         if let Some((id, operation)) = state.tables.pools.asleep.remove(&changed) {
-            state.tables.pools.poll(id, None, operation);
+            state.tables.pools.poll(id, None, Polled { operation, is_ours: true });
             update(state, id);
         }
     }

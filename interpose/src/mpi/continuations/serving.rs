@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 
 use super::attributes;
-use super::pools::{self, Continuation, Fate, ORPHANS, Operation, Pool, PoolId};
+use super::pools::{self, Continuation, Fate, ORPHANS, Operation, Polled, Pool, PoolId};
 use super::rota::TURN;
 use crate::inside::Inside;
 use crate::mpi::Job;
@@ -177,38 +177,64 @@ fn test_one(job: &Job, id: PoolId, mut operation: Operation, inner: &mut Inner) 
 fn test_turn(job: &Job, id: PoolId, inner: &mut Inner) -> bool {
     let taken = with_state(|state| {
         let polled = &mut state.tables.pools.get(id)?.polled;
-        let turn: Few<_> = polled.turn().iter().filter_map(|key| polled.all.remove_entry(key)).collect();
-        (!turn.is_empty()).then_some((turn, !polled.all.is_empty()))
+        (!polled.all.is_empty()).then(|| std::mem::take(polled))
     });
-    let Some((turn, has_more)) = taken else { return false };
-    let (mpi, mut handles, mut indices, mut done) = (&job.mpi, [Request(0); TURN], [0; TURN], 0);
+    let Some(mut rota) = taken else { return false };
+    let (mut keys, mut ours, mut handles) = (Few::new(), Few::new(), Few::new());
+    rota.turn(|key, polled| {
+        keys.push(key);
+        handles.push(polled.operation.handle);
+        if polled.is_ours {
+            ours.push(key);
+        }
+    });
+    let (has_more, mut completed) = (keys.len() < rota.all.len(), Few::new());
+    test_some(job, handles, |index, handle, status, code| {
+        let Polled { operation, .. } = rota.all.remove(&keys[index]).expect("each is reported once");
+        operation.status.0.into_iter().for_each(|theirs| theirs.copy_from(status));
+        completed.push((Operation { handle, ..operation }, code));
+    });
+    let has_found = !completed.is_empty();
+    rota.note_turn(has_found);
+    let ours: Few<_> =
+        ours.iter().filter_map(|key| Some((Some(*key), rota.all.remove(key)?.operation))).collect();
+    with_state(|state| {
+        let polled = &mut state.tables.pools.get(id).expect("it lasts as long as its operations").polled;
+        let added_meanwhile = std::mem::replace(polled, rota).all;
+        polled.all.extend(added_meanwhile);
+    });
+    keep(id, ours, inner);
+    completed.into_iter().for_each(|(operation, code)| complete(job, id, operation, code));
+    has_found && has_more
+}
+
+/// `found` is given the index, the new handle, the status and the code of each that is complete.
+fn test_some(job: &Job, mut handles: Few<Request>, mut found: impl FnMut(usize, Request, StatusSlot, c_int)) {
+    let (mpi, len, mut done) = (&job.mpi, handles.len(), 0);
+    let mut indices: Few<c_int> = smallvec![0; len];
     let mut statuses: SmallVec<[u64; 4 * TURN]> =
-        smallvec![0; (turn.len() * mpi.status_size()).div_ceil(size_of::<u64>())];
-    let (handles, statuses, mut completed) =
-        (handles.as_mut_ptr().cast(), statuses.as_mut_ptr().cast(), Few::new());
-    let mut is_complete = [false; TURN];
+        smallvec![0; (len * mpi.status_size()).div_ceil(size_of::<u64>())];
+    let (handles, statuses) = (handles.as_mut_ptr(), statuses.as_mut_ptr().cast());
     IS_OWN_TEST.set(true);
-    // SAFETY: each array has room for all the operations.
+    // SAFETY: each array has room for all the operations. A handle of any ABI is no longer than ours, so
+    // packing them overwrites only those that have been read.
     unsafe {
-        turn.iter()
-            .enumerate()
-            .for_each(|(index, (_, operation))| mpi.write(handles, index, operation.handle));
+        (0..len).for_each(|index| mpi.write(handles.cast(), index, handles.add(index).read()));
         let test = own!(Testsome(c_int, Opaque, &mut c_int, *mut c_int, Opaque));
-        let count = turn.len().try_into().expect("a turn is short");
-        let code = test(count, handles, &mut done, indices.as_mut_ptr(), statuses, QUEUE_IMPLICIT, 0);
+        let count = len.try_into().expect("a turn is short");
+        let code = test(count, handles.cast(), &mut done, indices.as_mut_ptr(), statuses, QUEUE_IMPLICIT, 0);
         // `MPI_UNDEFINED` is negative.
         for (nth, index) in indices[..usize::try_from(done).unwrap_or(0)].iter().enumerate() {
-            let (index, status) = (index.unsigned_abs() as usize, mpi.status_at(statuses, nth));
-            let operation = Operation { handle: mpi.read(handles, index), ..turn[index].1 };
-            operation.status.0.zip(status).into_iter().for_each(|(theirs, ours)| theirs.copy_from(ours));
-            completed.push((operation, status.filter(|_| code != SUCCESS).map_or(code, StatusSlot::error)));
-            is_complete[index] = true;
+            let (index, status) =
+                (index.unsigned_abs() as usize, mpi.status_at(statuses, nth).expect("it has room"));
+            found(
+                index,
+                mpi.read(handles.cast(), index),
+                status,
+                if code == SUCCESS { code } else { status.error() },
+            );
         }
     }
-    let left = turn.into_iter().zip(is_complete).filter(|(_, is_complete)| !is_complete);
-    keep(id, left.map(|((key, operation), _)| (Some(key), operation)), inner);
-    completed.into_iter().for_each(|(operation, code)| complete(job, id, operation, code));
-    done > 0 && has_more
 }
 
 /// For an operation whose test has ended it, and has left this handle.
