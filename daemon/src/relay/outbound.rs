@@ -15,7 +15,8 @@ use super::packet::{News, check_record};
 use super::port::Work;
 use crate::fabric::Memory;
 
-/// Larger runs of mail go as several messages, all under way at once.
+/// Larger mail goes as several messages, all under way at once. Runs end here too, so that the far
+/// GPU takes out the first while the rest travel.
 const BULK_BYTES: usize = 1 << 20;
 /// Empty mail takes no space, so staging alone does not bound it.
 const MAX_PROMISES: usize = 1 << 16;
@@ -111,15 +112,14 @@ impl Outbound {
         if line.home.memory.has_failed() {
             return Ok(false);
         }
-        let mut shipped = None;
+        let waiting = self.promises.len();
         while line.courier.has_room()
             && let Some(Mail { extent, sequence, is_on_device, .. }) = self.take_run(pushed)
         {
             self.ship(line, self.device_staging.filter(|_| is_on_device).unwrap_or(memory), extent)?;
-            shipped = Some(sequence);
+            line.tell(News::Pushed(sequence), &[], Haste::Now)?;
         }
-        shipped
-            .map_or(Ok(false), |sequence| line.tell(News::Pushed(sequence), &[], Haste::Now).map(|()| true))
+        Ok(self.promises.len() < waiting)
     }
 
     /// Joins pushed mail that lies side by side.
@@ -127,7 +127,8 @@ impl Outbound {
         let mut run = self.promises.pop_front_if(|mail| mail.sequence <= pushed)?;
         while let Some(next) = self.promises.pop_front_if(|next| {
             let end = (run.extent.offset + run.extent.len).next_multiple_of(MAIL_GRANULE);
-            next.sequence <= pushed && next.extent.offset == end && next.is_on_device == run.is_on_device
+            let is_beside = next.extent.offset == end && next.is_on_device == run.is_on_device;
+            next.sequence <= pushed && is_beside && run.extent.len + next.extent.len <= BULK_BYTES
         }) {
             run.extent.len = next.extent.offset + next.extent.len - run.extent.offset;
             run.sequence = next.sequence;
