@@ -73,6 +73,9 @@ pub struct Endpoint<Token> {
     spare_contexts: Vec<*mut Context<Token>>,
 }
 
+// SAFETY: it has a domain to itself, and `FI_THREAD_DOMAIN` asks only for one thread at a time.
+unsafe impl<Token: Send> Send for Endpoint<Token> {}
+
 impl<Token: Copy> Endpoint<Token> {
     /// Binds to loopback if `on_one_host`, and otherwise never. `sources` has no say in which network it
     /// takes, since other nodes must take the same.
@@ -98,6 +101,15 @@ impl<Token: Copy> Endpoint<Token> {
             }
         }
         Err(first_error.unwrap_or_else(|| Error::no_provider(on_one_host)))
+    }
+
+    /// An endpoint on the same network that shares nothing with this one, for another thread. Only
+    /// where the processor does the sending, and needs no memory to be registered.
+    pub fn second_sender<Other>(&self) -> Option<Endpoint<Other>> {
+        let is_of_use = self.provider == "tcp" && !self.objects.needs_registration();
+        let objects = is_of_use.then(|| self.objects.open_another())?.ok()?;
+        let provider = self.provider.clone();
+        Some(Endpoint { objects, provider, host_only_because: None, spare_contexts: Vec::new() })
     }
 
     pub fn address(&self) -> Result<Vec<u8>, Error> {

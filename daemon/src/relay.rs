@@ -6,6 +6,7 @@
 mod courier;
 mod fault;
 mod gpudirect;
+mod hauler;
 mod inbound;
 mod link;
 mod neighbour;

@@ -21,7 +21,15 @@ pub struct Memory {
     is_on_device: bool,
 }
 
+// SAFETY: the bytes belong to no thread, and only the provider looks into the descriptor.
+unsafe impl Send for Memory {}
+
 impl Memory {
+    /// For another endpoint than the one that registered it.
+    pub fn unregistered(self) -> Self {
+        Self { descriptor: ptr::null_mut(), ..self }
+    }
+
     pub fn part(self, range: Range<usize>) -> Self {
         assert!(range.start <= range.end && range.end <= self.len);
         Self { start: self.start.wrapping_add(range.start), len: range.len(), ..self }
@@ -63,6 +71,14 @@ pub struct Objects {
 
 impl Objects {
     pub fn open(library: Library, &Candidate { info, sources, .. }: &Candidate) -> Result<Self, Error> {
+        Self::open_as(library, info, sources)
+    }
+
+    pub fn open_another(&self) -> Result<Self, Error> {
+        Self::open_as(self.library, ptr::from_ref(self.info).cast_mut(), Sources::Host)
+    }
+
+    fn open_as(library: Library, info: *mut Info, sources: Sources) -> Result<Self, Error> {
         let none = ptr::null_mut();
         // SAFETY: each object is used only after the call that opens it has succeeded, and zero is
         // libfabric's default for every attribute.
@@ -130,6 +146,10 @@ impl Objects {
         let result =
             unsafe { ((*(*self.ep).ops).setopt)(self.ep, FI_OPT_ENDPOINT, name, value, size_of::<T>()) };
         if result == -FI_ENOPROTOOPT { 0 } else { result }
+    }
+
+    pub fn needs_registration(&self) -> bool {
+        self.has_mode(FI_MR_LOCAL)
     }
 
     fn has_mode(&self, mode: c_int) -> bool {

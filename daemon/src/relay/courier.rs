@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use onstream_node::network::NodeId;
+use onstream_node::network::{Card, NodeId};
 
 use super::Fault;
+use super::hauler::{HAULED_BYTES, Haul, Order};
 use super::packet::{FULL_BYTES, HEADER_BYTES, Header, Item, put_item};
 use super::port::{Port, Work};
 use crate::fabric::{Destination, Memory};
@@ -31,7 +32,7 @@ pub struct Courier {
     neighbour: usize,
     pub node: NodeId,
     /// Unknown while the node's later packets have overtaken its first.
-    pub destination: Option<Destination>,
+    destination: Option<(Destination, Card)>,
     open: Option<Packet>,
     is_due: bool,
     patient_until: Option<Instant>,
@@ -40,6 +41,7 @@ pub struct Courier {
     /// Sends that the fabric has taken and not completed.
     packets_in_flight: usize,
     pub bulk_in_flight: usize,
+    has_hauled: bool,
     /// The fabric has turned down every packet that it was offered since the last that it took.
     is_refused: bool,
 }
@@ -57,6 +59,7 @@ impl Courier {
             packets_sealed: 0,
             packets_in_flight: 0,
             bulk_in_flight: 0,
+            has_hauled: false,
             is_refused: false,
         };
         let packet = courier.open_packet(port)?;
@@ -64,6 +67,17 @@ impl Courier {
         packet.len += hello.len();
         courier.seal(port);
         Ok(courier)
+    }
+
+    pub fn is_located(&self) -> bool {
+        self.destination.is_some()
+    }
+
+    pub fn locate(&mut self, port: &mut Port, card: Card) -> Result<(), Fault> {
+        if !self.is_located() {
+            self.destination = Some((port.endpoint.destination(card.address())?, card));
+        }
+        Ok(())
     }
 
     pub fn has_room(&self) -> bool {
@@ -116,7 +130,7 @@ impl Courier {
         {
             self.seal(port);
         }
-        while let Some((&Packet { buffer, len }, to)) = self.sealed.front().zip(self.destination) {
+        while let Some((&Packet { buffer, len }, (to, _))) = self.sealed.front().zip(self.destination) {
             let work = Work::PacketOut { neighbour: self.neighbour, buffer };
             self.is_refused =
                 !port.endpoint.send(to, None, buffer.part(0..len), work).map_err(Fault::Transfer)?;
@@ -127,6 +141,32 @@ impl Courier {
             self.packets_in_flight += 1;
         }
         Ok(())
+    }
+
+    /// False if it must be offered again later.
+    pub fn send_bulk(&mut self, port: &mut Port, tag: u64, memory: Memory) -> Result<bool, Fault> {
+        let (Some((destination, to)), neighbour) = (self.destination, self.neighbour) else {
+            return Ok(false);
+        };
+        if let Some(hauler) = &port.hauler
+            && memory.size() >= HAULED_BYTES
+            && !memory.is_on_device()
+        {
+            hauler.order(Order::Send(Haul { neighbour, to, tag, memory }));
+            self.has_hauled = true;
+            return Ok(true);
+        }
+        let work = Work::BulkOut { neighbour };
+        let is_taken = port.endpoint.send(destination, Some(tag), memory, work).map_err(Fault::Transfer)?;
+        self.bulk_in_flight += usize::from(is_taken);
+        Ok(is_taken)
+    }
+
+    /// For a node that has ended, to which the hauler would try to connect for ever.
+    pub fn abandon_hauls(&mut self, port: &Port) {
+        if let Some(hauler) = port.hauler.as_ref().filter(|_| std::mem::take(&mut self.has_hauled)) {
+            hauler.order(Order::Abandon { neighbour: self.neighbour });
+        }
     }
 
     pub fn on_sent(&mut self) {

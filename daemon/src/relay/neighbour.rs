@@ -64,15 +64,12 @@ impl Neighbour {
 
     /// A node that calls first brings its own.
     pub fn needs_card(&self) -> bool {
-        self.courier.destination.is_none() && !self.sorter.has_early()
+        !self.courier.is_located() && !self.sorter.has_early()
     }
 
     pub fn locate(&mut self, home: Home, port: &mut Port, card: &Card) -> Result<(), Fault> {
         home.card.check_partner(card)?;
-        if self.courier.destination.is_none() {
-            self.courier.destination = Some(port.endpoint.destination(card.address())?);
-        }
-        Ok(())
+        self.courier.locate(port, *card)
     }
 
     /// Returns the link's index.
@@ -188,6 +185,7 @@ impl Neighbour {
     pub fn beat(&mut self, home: Home, port: &mut Port, timeout: Option<Duration>) -> Result<(), Fault> {
         if let Phase::Over { beats } = &mut self.phase {
             *beats = beats.saturating_sub(1);
+            self.courier.abandon_hauls(port);
             return Ok(());
         }
         let is_hopeless = home.is_deserted && !self.pulse.has_spoken();

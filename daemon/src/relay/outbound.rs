@@ -12,7 +12,6 @@ use super::Fault;
 use super::courier::Haste;
 use super::link::{Line, WINDOW, mail_of, weight};
 use super::packet::{News, check_record};
-use super::port::Work;
 use crate::fabric::Memory;
 
 /// Larger mail goes as several messages, all under way at once. Runs end here too, so that the far
@@ -153,18 +152,13 @@ impl Outbound {
 
     fn send_bulk(&mut self, line: &mut Line) -> Result<bool, Fault> {
         let waiting = self.tags.len();
-        while let Some((&tag, to)) = self.tags.front().zip(line.courier.destination)
-            && line
-                .port
-                .endpoint
-                .send(to, Some(tag), self.bulk[0], Work::BulkOut { neighbour: line.route.neighbour })
-                .map_err(Fault::Transfer)?
+        while let Some(&tag) = self.tags.front()
+            && line.courier.send_bulk(line.port, tag, self.bulk[0])?
         {
             self.tags.pop_front();
             if let Some(sent) = self.bulk.pop_front().filter(Memory::is_on_device) {
                 line.port.gpudirect.count_sent(sent.size());
             }
-            line.courier.bulk_in_flight += 1;
         }
         Ok(self.tags.len() < waiting)
     }

@@ -22,6 +22,28 @@ const LONGEST_DOZE: Duration = Duration::from_millis(20);
 const MAX_IDLE_WAKE_UPS: u32 = 2000;
 const SHORT_TIME: Duration = Duration::from_millis(50);
 
+/// What a thread does when a turn has moved nothing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pause {
+    Spin,
+    Doze(Duration),
+    Sleep,
+}
+
+impl Pause {
+    pub fn after(waited: Duration, is_busy: bool) -> Self {
+        match is_busy {
+            true if waited >= SPIN_WHEN_BUSY => Self::Doze(doze_after(waited)),
+            false if waited >= SPIN_WHEN_IDLE => Self::Sleep,
+            _ => Self::Spin,
+        }
+    }
+}
+
+fn doze_after(waited: Duration) -> Duration {
+    LONGEST_DOZE.min(waited / DOZES_PER_WAIT)
+}
+
 pub struct Pace {
     /// Ranks write to it if they find the bell parked.
     pub alarm: EventFd,
@@ -78,7 +100,7 @@ impl Relay {
     }
 
     fn keeps_spinning(&self, waited: Duration) -> bool {
-        waited < SPIN_WHEN_IDLE || (waited < SPIN_WHEN_BUSY && self.is_busy())
+        waited < SPIN_WHEN_IDLE || Pause::after(waited, self.is_busy()) == Pause::Spin
     }
 
     fn prepare_to_sleep(&mut self, ranks: Ranks, now: Instant) -> Instant {
@@ -96,7 +118,7 @@ impl Relay {
             return now;
         }
         if is_busy || self.port.endpoint.wait_fd().is_none() {
-            return now + LONGEST_DOZE.min((now - self.pace.last_move) / DOZES_PER_WAIT);
+            return now + doze_after(now - self.pace.last_move);
         }
         self.next_beat
     }

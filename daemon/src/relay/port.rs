@@ -6,6 +6,7 @@ use onstream_node::network::{NodeId, Options};
 
 use super::Fault;
 use super::gpudirect::GpuDirect;
+use super::hauler::Hauler;
 use super::packet::{Key, PACKET_BYTES};
 use crate::fabric::{Endpoint, Memory};
 
@@ -29,6 +30,7 @@ pub enum Work {
 
 pub struct Port {
     pub endpoint: Endpoint<Work>,
+    pub hauler: Option<Hauler>,
     pub own: NodeId,
     pub key: Key,
     pub gpudirect: GpuDirect,
@@ -49,7 +51,9 @@ impl Port {
         let (spare_buffers, read_buffers) = Default::default();
         let key = Key::new(options.secret);
         let gpudirect = GpuDirect::new(options.gpudirect_bytes, endpoint.host_only_because.as_ref());
-        let mut port = Self { endpoint, own, key, gpudirect, spare_buffers, read_buffers, tags_drawn: 0 };
+        let hauler = Hauler::start(&endpoint);
+        let mut port =
+            Self { endpoint, hauler, own, key, gpudirect, spare_buffers, read_buffers, tags_drawn: 0 };
         port.read_buffers = (0..POSTED_RECEIVES).map(|_| port.take_buffer()).collect::<Result<_, _>>()?;
         port.post_receives()?;
         Ok(port)

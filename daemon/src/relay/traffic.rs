@@ -6,6 +6,7 @@ use onstream_node::memory::Slot;
 use onstream_node::network::{Card, LinkId, NodeId};
 use rustc_hash::FxHashMap;
 
+use super::hauler::{Failure, Hauler};
 use super::neighbour::Neighbour;
 use super::packet::Item;
 use super::port::{Port, Work};
@@ -52,6 +53,9 @@ impl Traffic {
             moved |= self.complete(home, port, completion);
         }
         self.completions = completions;
+        if let Some(Failure { neighbour, error }) = port.hauler.as_ref().and_then(Hauler::take_failure) {
+            self.note_fault(home, neighbour, Fault::Transfer(error));
+        }
 
         if let Some((route, staging)) = port.gpudirect.advance(&mut port.endpoint) {
             self.neighbours[route.neighbour].links[route.link].add_device_staging(staging);
