@@ -125,6 +125,7 @@ impl Engine {
 
     /// Frees all that we hold in the context. A later device message takes up a GPU again.
     pub fn detach(&mut self) {
+        self.pull_all_pieces();
         self.timeline.settle();
         self.finish_fetches();
         for id in self.all_peers() {

@@ -12,6 +12,7 @@
 
 mod buffer;
 mod copies;
+mod far_pieces;
 mod gpu;
 pub mod graphs;
 mod holds;
@@ -87,6 +88,7 @@ pub struct Engine {
     /// Receives that have met an offer, whose sender waits for the answer.
     unanswered: VecDeque<OpId>,
     streaming: Vec<(PeerId, OpId)>,
+    far_pieces: VecDeque<far_pieces::Piece>,
     fetches: VecDeque<receive::Fetch>,
     schedules: schedules::Schedules,
     graphs: graphs::Graphs,
@@ -127,6 +129,7 @@ impl Engine {
             matcher: Matcher::default(),
             unanswered: VecDeque::new(),
             streaming: Vec::new(),
+            far_pieces: VecDeque::new(),
             fetches: VecDeque::new(),
             schedules: schedules::Schedules::default(),
             graphs: graphs::Graphs::default(),

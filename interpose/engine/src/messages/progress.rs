@@ -5,6 +5,7 @@ use std::time::Duration;
 use onstream_node::record::Record;
 
 use super::Engine;
+use super::far_pieces::Piece;
 use super::mailbox::{Outbox, Phase};
 use super::operation::{Payload, Shortcut};
 use super::peer::PeerId;
@@ -50,7 +51,8 @@ impl Engine {
         }
         // Most turns have none of this to do, and the caller is waiting.
         if !(self.unanswered.is_empty() && self.streaming.is_empty() && self.fetches.is_empty()) {
-            moved |= self.answer_offers() | self.stream_pieces() | self.finish_fetches();
+            moved |=
+                self.answer_offers() | self.stream_pieces() | self.pull_due_pieces() | self.finish_fetches();
         }
         if self.schedules.any_running() {
             moved |= self.advance_schedules();
@@ -122,6 +124,7 @@ impl Engine {
                 "another rank names mail outside its mailbox"
             );
         }
+        self.pull_pieces_before(&record);
         match record {
             Record::Tiny { len, label, bytes } => self.on_inline(peer, label, &bytes[..len.into()]),
             Record::Inline { label } => self.on_inline(peer, label, payload),
@@ -153,10 +156,7 @@ impl Engine {
                 self.on_clear(peer, send, receive, bytes, to_device)
             }
             Record::InlinePiece { receive } => self.deliver(receive, payload),
-            Record::MailedPiece { receive, mail } => {
-                self.collect(receive, peer, mail, self.arrivals);
-                self.timeline.flush();
-            }
+            Record::MailedPiece { receive, mail } => self.on_piece(Piece { receive, peer, mail }),
             Record::Pipe { pipe, note } => self.on_pipe_note(peer, pipe, note, payload),
             Record::Release { extent } => self.peer(peer).outbox.release(extent),
             Record::WantMailbox { staged } => self.on_want_mailbox(peer, staged),
