@@ -2,6 +2,7 @@
 //!
 //! `traffic` has a `neighbour` for each node that we talk to. That has a `link` for each pair of
 //! ranks, with an `outbound` and an `inbound` half, and a `courier` that gathers their `packet`s.
+//! Large mail goes beside the packets, over TCP by way of the `hauler`.
 
 mod courier;
 mod fault;

@@ -236,7 +236,8 @@ fn ranks_of_four_nodes_find_their_callers_and_pay_for_no_other() {
 #[test]
 fn an_idle_daemon_sleeps_until_a_rank_wakes_it() {
     let [(a, mut to_b), (b, mut to_a)] = Cluster::new().pair();
-    to_b.greet(&mut to_a);
+    // Large mail starts the hauler spinning too.
+    send_mail_of_every_size(&mut to_b, &mut to_a);
     let stat = || fs::read_to_string(format!("/proc/{}/stat", a.daemon_pid)).unwrap();
     let is_asleep = || stat().contains(") S ");
     wait_until(is_asleep);
