@@ -1,5 +1,6 @@
 //! Describes an MPI job, and runs it once for each MPI and emulator setting.
 
+use std::fs;
 use std::path::PathBuf;
 
 use crate::site::{self, Device};
@@ -208,9 +209,16 @@ impl Job {
             Device::Emulator => self.emulator_settings,
             _ => &self.emulator_settings[..1],
         };
-        let mpis = self.mpis.iter();
+        let mpis = self.mpis.iter().filter(|mpi| site::with_onstream() || !self.links_onstream(mpi));
         mpis.filter(|mpi| !self.needs_cuda_aware_mpi || site::is_cuda_aware(mpi))
             .flat_map(move |mpi| settings.iter().map(move |setting| self.start(mpi, setting)))
+    }
+
+    /// As a program of an explicit API does.
+    fn links_onstream(&self, mpi: &str) -> bool {
+        let program = self.command[0].strip_prefix("{build}/").map(|name| site::build_folder(mpi).join(name));
+        let bytes = program.and_then(|program| fs::read(program).ok()).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).contains("libonstream.so")
     }
 
     fn start(&self, mpi: &str, emulator_setting: &str) -> Running {
