@@ -1,6 +1,6 @@
 # Builds the examples and the test programs into build/<mpi>/, once for each MPI.
 
-# Everything is built for MPIS, and for OTHER_MPIS what tests/tests/end_to_end/other_mpis.rs runs.
+# Everything is built for MPIS, and for OTHER_MPIS only FEW_OUTPUTS.
 MPIS := openmpi mpich
 OTHER_MPIS := $(filter-out $(MPIS),openmpi4 mpich5 mvapich mpi-abi)
 CUDA := .deps/cuda

@@ -1,7 +1,7 @@
 //! `libonstream.so`: stands between a program and its MPI and CUDA driver.
 //!
 //! This code is injected into any process, so there are things that it may not do:
-//! - link MPI or CUDA, or do anything at load: a process that uses neither must not notice it;
+//! - link MPI or CUDA, or do more at load than [`cuda::loading`]: a process that uses neither must not notice it;
 //! - call MPI while it holds the [`state`] lock, since MPI calls the driver, and so our hooks;
 //! - let a panic unwind into the program: the release profile aborts instead.
 //!
@@ -19,6 +19,7 @@ mod trace;
 mod call_sites;
 mod clocks;
 mod cuda;
+mod dlsym;
 mod elf;
 mod helper;
 mod inside;

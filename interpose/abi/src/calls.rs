@@ -2,11 +2,11 @@
 
 mod collectives;
 mod communicators;
+mod groups;
 mod info;
 mod messages;
 mod requests;
 mod topology;
-mod windows;
 
 pub use messages::MessageSource;
 pub use topology::Neighbours;

@@ -70,6 +70,7 @@ functions! {
         Comm_free(&mut Comm);
         Comm_free_keyval(&mut c_int);
         Comm_get_attr(Comm, c_int, &mut *const c_int, &mut c_int);
+        Comm_group(Comm, &mut Group);
         Comm_rank(Comm, &mut c_int);
         Comm_set_attr(Comm, c_int, *mut c_void);
         Comm_size(Comm, &mut c_int);
@@ -91,7 +92,6 @@ functions! {
         Recv_init(*mut c_void, c_int, Datatype, c_int, c_int, Comm, &mut Request);
         Reduce(*const u64, *mut u64, c_int, Datatype, Op, c_int, Comm);
         Request_free(&mut Request);
-        Request_get_status(Request, &mut c_int, *mut c_void);
         Test(&mut Request, &mut c_int, *mut c_void);
         Topo_test(Comm, &mut c_int);
         Type_free(&mut Datatype);

@@ -1,6 +1,5 @@
 //! What a new communicator takes from the way in which it was made: its id, a mode, or an obstacle.
 
-use std::ffi::c_int;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
@@ -10,7 +9,6 @@ use onstream_engine::Members;
 use onstream_node::record::Channel;
 
 use super::communicator_table::{Communicator, with_known};
-use super::export::{Raw, result_of};
 use super::{Job, fault_tolerance, proposals, queues, sessions, tagging};
 use crate::elf;
 
@@ -121,21 +119,10 @@ pub fn adopt(job: &Job, kind: &'static str, info: Info, comm: Comm) -> Result<()
 }
 
 fn is_within_world(job: &Job, comm: Comm) -> Result<bool, MpiError> {
-    let size = job.mpi.comm_size(comm)?;
-    let ranks: Vec<c_int> = (0..size).collect();
-    let (mut in_world, mut group, mut world) = (ranks.clone(), 0, 0);
-    // SAFETY: the standard fixes the signatures, and both arrays hold `size` ranks.
-    unsafe {
-        let group_of = real!(Comm_group(Comm, *mut Raw));
-        let translate = real!(Group_translate_ranks(Raw, c_int, *const c_int, Raw, *mut c_int));
-        result_of(group_of(comm, &raw mut group))?;
-        result_of(group_of(job.mpi.constants.comm_world, &raw mut world))?;
-        result_of(translate(group, size, ranks.as_ptr(), world, in_world.as_mut_ptr()))?;
-        for mut made in [group, world] {
-            result_of(real!(Group_free(*mut Raw))(&raw mut made))?;
-        }
-    }
-    Ok(!in_world.contains(&job.mpi.constants.undefined))
+    let (mpi, mut is_within) = (&job.mpi, true);
+    let (group, world) = (mpi.comm_group(comm)?, mpi.comm_group(mpi.constants.comm_world)?);
+    mpi.translate_ranks(group, world, |rank| is_within &= rank != mpi.constants.undefined)?;
+    mpi.group_free(group).and(mpi.group_free(world)).map(|()| is_within)
 }
 
 /// `MPI_Comm_idup`. A vote would block, so each rank works it all out from what the parent's ranks agreed on.

@@ -1,9 +1,9 @@
-//! Local questions about a communicator, and raising errors on it.
+//! Local questions about a communicator, and raising errors.
 
 use std::ffi::{c_int, c_void};
 use std::{mem, process, ptr};
 
-use crate::{Comm, Datatype, Mpi, MpiError};
+use crate::{Comm, Datatype, Mpi, MpiError, Win};
 
 impl Mpi {
     pub fn comm_rank(&self, comm: Comm) -> Result<i32, MpiError> {
@@ -77,6 +77,13 @@ impl Mpi {
     pub fn call_errhandler(&self, comm: Comm, code: i32) -> i32 {
         // SAFETY: the call takes no pointers. Should it fail too, `code` is still the first error.
         let _ = unsafe { (self.functions.Comm_call_errhandler)(comm, code) };
+        code
+    }
+
+    /// As [`Self::call_errhandler`].
+    pub fn call_win_errhandler(&self, window: Win, code: i32) -> i32 {
+        // SAFETY: the call takes no pointers. Should it fail too, `code` is still the first error.
+        let _ = unsafe { (self.functions.Win_call_errhandler)(window, code) };
         code
     }
 

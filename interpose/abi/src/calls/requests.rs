@@ -45,12 +45,4 @@ impl Mpi {
         unsafe { (self.functions.Test)(request, &mut is_complete, self.status_argument(status)) }.check()?;
         Ok(is_complete != 0)
     }
-
-    /// `MPI_Request_get_status`: as [`Self::test`], but leaves the request as it is.
-    pub fn request_get_status(&self, request: Request, status: Option<StatusSlot>) -> Result<bool, MpiError> {
-        let (mut is_complete, status) = (0, self.status_argument(status));
-        // SAFETY: the call writes the flag and the status, which its slot vouches for.
-        unsafe { (self.functions.Request_get_status)(request, &mut is_complete, status) }.check()?;
-        Ok(is_complete != 0)
-    }
 }

@@ -115,10 +115,8 @@ fn the_librarys_requests_can_be_tested() {
         let slot = unsafe { mpi.status_at(status.as_mut_ptr().cast(), 0) };
         let mut request = Request(real.get("Irecv", &[out(&mut buffer), 8, byte, 0, tag, comm]));
         assert_eq!(mpi.test(&mut request, slot), Ok(false));
-        assert_eq!(mpi.request_get_status(request, slot), Ok(false));
         real.call("Send", &[at(b"abc"), 3, byte, 0, tag, comm]);
-        while !mpi.request_get_status(request, None).unwrap() {}
-        assert_eq!(mpi.test(&mut request, slot), Ok(true));
+        while !mpi.test(&mut request, slot).unwrap() {}
         assert_eq!(request, mpi.constants.request_null);
         assert_eq!(real.get("Get_count", &[at(&status), byte]), 3);
     });

@@ -25,20 +25,18 @@ fn constants_are_those_of_the_header() {
             )*};
         }
         handles! {
-            comm_world comm_self comm_null request_null message_null message_no_proc info_null
+            comm_world comm_self comm_null request_null message_null info_null
             datatype_null group_null errors_return byte int64_t max sum replace no_op
         }
         integers! {
             constants, "MPI_": any_source any_tag proc_null undefined tag_ub combiner_named order_c
             distribute_block distribute_cyclic distribute_dflt_darg combiner_f90_real cart graph dist_graph
-            keyval_invalid
-            mode_nosucceed
+            keyval_invalid mode_nosucceed
         }
         assert_eq!(constants.in_place, real.fact("MPI_IN_PLACE"));
         integers! {
-            constants.errors, "MPI_ERR_": arg buffer count in_status intern other pending rank
-            keyval request tag truncate r#type
-            group op rma_range rma_sync
+            constants.errors, "MPI_ERR_": arg buffer count in_status intern other rank
+            keyval request tag truncate r#type group op rma_range rma_sync
         }
     });
 }

@@ -6,8 +6,11 @@
 use std::ffi::c_int;
 
 use onstream_abi::{Comm, Datatype, Errhandler, Op};
+use onstream_engine::Collective;
 
+use super::arguments::{Arguments, Blocks, Numbers, Pattern, Types};
 use crate::mpi::Job;
+use crate::mpi::buffers::Layouts;
 use crate::mpi::export::{SUCCESS, result_of};
 use crate::state::with_state;
 
@@ -27,6 +30,55 @@ pub enum Aliased {
     Exscan,
     /// On the first rank, which has no result.
     ExscanIntoInPlace,
+}
+
+impl Arguments {
+    /// Finds only what libraries look for: the rank's own block, named in the same way on both sides.
+    pub(super) fn aliasing(
+        &self,
+        job: &Job,
+        layouts: &Layouts,
+        collective: &Collective,
+        me: usize,
+    ) -> Option<Aliased> {
+        let (Self { send, receive, .. }, Collective { inputs, outputs, .. }) = (self, collective);
+        let coincide = |input: usize, output: usize| {
+            let both = inputs.get(input).zip(outputs.get(output));
+            both.is_some_and(|(input, output)| input.size() > 0 && input.span().starts_as(output.span()))
+        };
+        let types = |blocks: &Blocks| match blocks.types {
+            Types::Same(datatype) => Types::Same(job.mpi.handle::<Datatype>(datatype).0),
+            each => each,
+        };
+        // MPICH finds a block by the size of its type, and not by the extent.
+        let is_dense = || {
+            let Types::Same(datatype) = types(send) else { return false };
+            layouts.0.get(&Datatype(datatype)).is_some_and(|it| it.extent() == it.size().cast_signed())
+        };
+        if receive.address == job.mpi.constants.in_place {
+            let is_misplaced = matches!(self.pattern, Pattern::Scan { .. }) && inputs[0].size() > 0;
+            return is_misplaced.then_some(Aliased::ExscanIntoInPlace);
+        }
+        if send.address == job.mpi.constants.in_place || types(send) != types(receive) {
+            return None;
+        }
+        let is_one_buffer = send.address == receive.address && inputs.iter().any(|input| input.size() > 0);
+        match self.pattern {
+            Pattern::Gather { .. } if coincide(0, me) && is_dense() => Some(Aliased::Gather),
+            Pattern::Scatter { .. } if coincide(me, 0) && is_dense() => Some(Aliased::Scatter),
+            Pattern::Allgather if coincide(0, me) && is_dense() => Some(Aliased::Allgather),
+            _ if !is_one_buffer => None,
+            Pattern::Alltoall if send.counts == receive.counts && coincide(me, me) => Some(Aliased::Alltoall),
+            Pattern::Reduce { .. } if !outputs.is_empty() => Some(Aliased::Reduce),
+            Pattern::Allreduce { .. } => {
+                Some(Aliased::Allreduce { is_single: send.counts == Numbers::Same(1) })
+            }
+            Pattern::ReduceScatter { .. } => Some(Aliased::ReduceScatter),
+            Pattern::Scan { is_exclusive: false, .. } => Some(Aliased::Scan),
+            Pattern::Scan { is_exclusive: true, .. } => Some(Aliased::Exscan),
+            _ => None,
+        }
+    }
 }
 
 /// Notes that the library tolerates it, or raises the library's error on `comm`.

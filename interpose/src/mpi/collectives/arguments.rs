@@ -3,12 +3,11 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use onstream_abi::{Comm, Datatype};
+use onstream_abi::Comm;
 use onstream_data::reduction::Reduction;
 use onstream_engine::{Buffer, Buffers, Collective, Kind, Members};
 use smallvec::smallvec;
 
-use super::aliasing::Aliased;
 use crate::cuda::Locations;
 use crate::mpi::Job;
 use crate::mpi::buffers::{Layouts, buffer_at};
@@ -52,7 +51,7 @@ impl Numbers {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Types {
+pub(super) enum Types {
     Same(Raw),
     /// Displacements are then in bytes.
     Each(Opaque),
@@ -61,11 +60,11 @@ enum Types {
 /// The sending or the receiving side of a call.
 #[derive(Clone, Copy)]
 pub struct Blocks {
-    address: usize,
-    counts: Numbers,
+    pub(super) address: usize,
+    pub(super) counts: Numbers,
     /// Without them, each block follows the one before.
     displacements: Option<Numbers>,
-    types: Types,
+    pub(super) types: Types,
 }
 
 impl Blocks {
@@ -259,47 +258,6 @@ impl Arguments {
                 Err(Hitch::Aliasing(comm, aliased))
             }
             _ => Ok(collective),
-        }
-    }
-
-    /// Finds only what libraries look for: the rank's own block, named in the same way on both sides.
-    fn aliasing(&self, job: &Job, layouts: &Layouts, collective: &Collective, me: usize) -> Option<Aliased> {
-        let (Self { send, receive, .. }, Collective { inputs, outputs, .. }) = (self, collective);
-        let coincide = |input: usize, output: usize| {
-            let both = inputs.get(input).zip(outputs.get(output));
-            both.is_some_and(|(input, output)| input.size() > 0 && input.span().starts_as(output.span()))
-        };
-        let types = |blocks: &Blocks| match blocks.types {
-            Types::Same(datatype) => Types::Same(job.mpi.handle::<Datatype>(datatype).0),
-            each => each,
-        };
-        // MPICH finds a block by the size of its type, and not by the extent.
-        let is_dense = || {
-            let Types::Same(datatype) = types(send) else { return false };
-            layouts.0.get(&Datatype(datatype)).is_some_and(|it| it.extent() == it.size().cast_signed())
-        };
-        if receive.address == job.mpi.constants.in_place {
-            let is_misplaced = matches!(self.pattern, Pattern::Scan { .. }) && inputs[0].size() > 0;
-            return is_misplaced.then_some(Aliased::ExscanIntoInPlace);
-        }
-        if send.address == job.mpi.constants.in_place || types(send) != types(receive) {
-            return None;
-        }
-        let is_one_buffer = send.address == receive.address && inputs.iter().any(|input| input.size() > 0);
-        match self.pattern {
-            Pattern::Gather { .. } if coincide(0, me) && is_dense() => Some(Aliased::Gather),
-            Pattern::Scatter { .. } if coincide(me, 0) && is_dense() => Some(Aliased::Scatter),
-            Pattern::Allgather if coincide(0, me) && is_dense() => Some(Aliased::Allgather),
-            _ if !is_one_buffer => None,
-            Pattern::Alltoall if send.counts == receive.counts && coincide(me, me) => Some(Aliased::Alltoall),
-            Pattern::Reduce { .. } if !outputs.is_empty() => Some(Aliased::Reduce),
-            Pattern::Allreduce { .. } => {
-                Some(Aliased::Allreduce { is_single: send.counts == Numbers::Same(1) })
-            }
-            Pattern::ReduceScatter { .. } => Some(Aliased::ReduceScatter),
-            Pattern::Scan { is_exclusive: false, .. } => Some(Aliased::Scan),
-            Pattern::Scan { is_exclusive: true, .. } => Some(Aliased::Exscan),
-            _ => None,
         }
     }
 }

@@ -1,12 +1,20 @@
-//! The groups of windows and their epochs, and raising errors on a window.
+//! The groups of communicators and windows.
 
-use crate::{Group, Mpi, MpiError, Win};
+use crate::{Comm, Group, Mpi, MpiError, Win};
 
 /// Ranks are translated this many at a time, so that their list needs no allocation.
 const AT_ONCE: u8 = 64;
 
 impl Mpi {
     /// To be given to [`Self::group_free`].
+    pub fn comm_group(&self, comm: Comm) -> Result<Group, MpiError> {
+        let mut group = self.constants.group_null;
+        // SAFETY: the call writes only `group`.
+        unsafe { (self.functions.Comm_group)(comm, &mut group) }.check()?;
+        Ok(group)
+    }
+
+    /// As [`Self::comm_group`].
     pub fn win_group(&self, window: Win) -> Result<Group, MpiError> {
         let mut group = self.constants.group_null;
         // SAFETY: the call writes only `group`.
@@ -41,12 +49,5 @@ impl Mpi {
             to.into_iter().zip(0..count).for_each(|(rank, _)| each(rank));
         }
         Ok(())
-    }
-
-    /// As [`Self::call_errhandler`].
-    pub fn call_win_errhandler(&self, window: Win, code: i32) -> i32 {
-        // SAFETY: the call takes no pointers. Should it fail too, `code` is still the first error.
-        let _ = unsafe { (self.functions.Win_call_errhandler)(window, code) };
-        code
     }
 }
