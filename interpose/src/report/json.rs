@@ -17,22 +17,19 @@ pub fn write(report: &Report) -> String {
         .iter()
         .map(|(id, mode, note)| json!({"id": id.as_str(), "mode": mode.name(), "note": note}))
         .collect();
-    let report = json!({
+    let mut json = json!({
         "ranks": ranks,
         "advice": advice::choose(report).join(" "),
-        "messages": {"matched": total.matched, "enqueued": total.enqueued, "direct": total.direct, "off_node": total.off_node, "gpudirect": total.gpudirect},
-        "batches": {"launched": total.batches, "paired": total.paired},
-        "collectives": {"enqueued": total.collectives},
-        "windows": {"mapped": total.mapped_accesses, "agent": total.agent_accesses},
-        "queues": {"calls": total.queued, "ahead": total.ahead, "gates": total.gates},
-        "partitioned": {"doors": total.doors},
         "syncs": {"skipped": total.skipped, "kept": total.kept.iter().sum::<u64>(), "kept_because": kept_because},
         "settles": report.count(Event::is_settle),
         "sites": Vec::from_iter(rows.iter().map(site)),
         "communicators": communicators,
         "communicators_omitted": listing.omitted,
     });
-    format!("{report:#}\n")
+    for (name, count, _) in report.totals() {
+        *name.split('.').fold(&mut json, |object, key| &mut object[key]) = count.into();
+    }
+    format!("{json:#}\n")
 }
 
 fn site((Key { event, call, site }, amount): &Row) -> Value {

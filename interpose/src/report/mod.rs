@@ -27,6 +27,32 @@ struct Report<'a> {
 type Row = (Key<Name>, Amount);
 
 impl Report<'_> {
+    /// Each counter's name, which is also its path in JSON, its value and its meaning.
+    fn totals(&self) -> impl Iterator<Item = (&'static str, u64, &'static str)> {
+        let total = &self.total;
+        [
+            ("messages.matched", total.matched, "rerouted, from host or device memory"),
+            ("messages.enqueued", total.enqueued, "moved by work on a GPU stream"),
+            ("messages.direct", total.direct, "of those, in a single copy"),
+            ("messages.off_node", total.off_node, "rerouted to another node"),
+            ("messages.gpudirect", total.gpudirect, "of those, read by the network from device memory"),
+            ("batches.launched", total.batches, "groups of messages that moved together"),
+            ("batches.paired", total.paired, "of those, in one launch with the program's next kernel"),
+            ("collectives.enqueued", total.collectives, "moved by work on a GPU stream"),
+            ("windows.mapped", total.mapped_accesses, "puts and gets that needed nothing of their target"),
+            ("windows.agent", total.agent_accesses, "one-sided accesses that their target served"),
+            ("queues.calls", total.queued, "explicit calls that named a stream"),
+            ("queues.ahead", total.ahead, "of those, promised at once, with no gate"),
+            ("queues.gates", total.gates, "kernels that held a stream or a graph for the host"),
+            (
+                "partitioned.doors",
+                total.doors,
+                "ends of partitioned requests whose kernels reach the other end",
+            ),
+        ]
+        .into_iter()
+    }
+
     fn rows_of(&self, fits: impl Fn(Event) -> bool + Clone) -> impl Iterator<Item = &Row> + Clone {
         self.rows.iter().filter(move |(key, _)| fits(key.event))
     }

@@ -68,24 +68,8 @@ fn sites<'a>(text: &mut String, rows: impl Iterator<Item = &'a Row> + Clone, mos
     }
 }
 
-fn totals(text: &mut String, Report { total, .. }: &Report) {
-    let lines = [
-        ("messages.matched", total.matched, "rerouted, from host or device memory"),
-        ("messages.enqueued", total.enqueued, "moved by work on a GPU stream"),
-        ("messages.direct", total.direct, "of those, in a single copy"),
-        ("messages.off_node", total.off_node, "rerouted to another node"),
-        ("messages.gpudirect", total.gpudirect, "of those, read by the network from device memory"),
-        ("batches.launched", total.batches, "groups of messages that moved together"),
-        ("batches.paired", total.paired, "of those, in one launch with the program's next kernel"),
-        ("collectives.enqueued", total.collectives, "moved by work on a GPU stream"),
-        ("windows.mapped", total.mapped_accesses, "puts and gets that needed nothing of their target"),
-        ("windows.agent", total.agent_accesses, "one-sided accesses that their target served"),
-        ("queues.calls", total.queued, "explicit calls that named a stream"),
-        ("queues.ahead", total.ahead, "of those, promised at once, with no gate"),
-        ("queues.gates", total.gates, "kernels that held a stream or a graph for the host"),
-        ("partitioned.doors", total.doors, "ends of partitioned requests whose kernels reach the other end"),
-    ];
-    let lines = lines.iter().filter(|(_, count, _)| *count > 0);
+fn totals(text: &mut String, report: &Report) {
+    let lines = report.totals().filter(|(_, count, _)| *count > 0);
     for (index, (name, count, meaning)) in lines.enumerate() {
         let title = if index == 0 { "\nTotals\n" } else { "" };
         _ = writeln!(text, "{title}{count:>12}  {name:<22}{meaning}");
