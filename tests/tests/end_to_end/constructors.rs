@@ -33,13 +33,15 @@ fn keys_that_cannot_be_obeyed_draw_warnings() {
     outcomes.says(&["world/idup:0 is auto", "MPI_Comm_set_info"]).counts_exactly(MATCHED, 2);
 }
 
+/// With UCX, Open MPI has no sessions.
 #[test]
 fn sessions_alone_draw_a_notice() {
     Job::new("sessions")
         .only_emulated()
         .without_driver()
         .succeeds()
-        .says(&["nothing is rerouted", "sessions"]);
+        .says(&["nothing is rerouted", "sessions"])
+        .prints("passed");
 }
 
 #[test]

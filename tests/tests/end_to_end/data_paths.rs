@@ -60,9 +60,8 @@ fn messages_larger_than_the_mailbox() {
 
 #[test]
 fn smallest_mailbox_shared_by_three_ranks() {
-    let config = "mailbox_mib = 1\n[[communicator]]\nmatch = 'world'\nmode = 'auto'";
     let job = Job::new("paths small_device large_device pool").ranks(3);
-    all_rerouted(job.config(config).on_every_path()).counts(ENQUEUED, 1..);
+    all_rerouted(job.with_smallest_mailbox().on_every_path()).counts(ENQUEUED, 1..);
 }
 
 #[test]

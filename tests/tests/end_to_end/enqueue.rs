@@ -58,23 +58,17 @@ fn random_programs() {
 
 #[test]
 fn misuse_is_named() {
-    let outcomes = Job::new("enqueue_errors misuse late_truncation").succeeds();
-    outcomes.each(|outcome| {
-        let said = outcome.messages().join("\n");
-        for cause in [
-            "Send_enqueuev got queue type 7",
-            "Send_enqueuev got a null queue",
-            "Send_enqueuev got an invalid rank",
-            "null or uncommitted",
-            "Barrier_enqueuev needs a tagged communicator",
-            "a request of another API",
-            "Test_enqueuev takes no queue type",
-            "started outside a graph",
-            "longer than its buffer",
-        ] {
-            outcome.require(said.contains(cause), format_args!("nothing says: {cause}"));
-        }
-    });
+    Job::new("enqueue_errors misuse late_truncation")
+        .succeeds()
+        .says(&["Send_enqueuev got queue type 7"])
+        .says(&["Send_enqueuev got a null queue"])
+        .says(&["Send_enqueuev got an invalid rank"])
+        .says(&["null or uncommitted"])
+        .says(&["Barrier_enqueuev needs a tagged communicator"])
+        .says(&["a request of another API"])
+        .says(&["Test_enqueuev takes no queue type"])
+        .says(&["started outside a graph"])
+        .says(&["longer than its buffer"]);
 }
 
 #[test]

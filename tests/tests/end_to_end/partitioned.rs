@@ -53,22 +53,17 @@ fn whole_rounds_on_a_stream() {
 
 #[test]
 fn misuse_is_named() {
-    Job::new("enqueue_triggers misuse").succeeds().each(|outcome| {
-        let said = outcome.messages().join("\n");
-        for cause in [
-            "MPI_Psend_init got -1 partitions",
-            "MPI_Precv_init takes no wildcards",
-            "MPI_Pready got a request that is inactive, or a receive",
-            "MPIX_Pbuf_prepare got a request that is not started",
-            "MPI_Pready_range got partition 4 of a request that has 4",
-            "partition 2, which has been marked already",
-            "has an MPIX_Prequest already",
-            "MPIX_Prequest_create got a request that is not partitioned",
-            "longer than its buffer",
-        ] {
-            outcome.require(said.contains(cause), format_args!("nothing says: {cause}"));
-        }
-    });
+    Job::new("enqueue_triggers misuse")
+        .succeeds()
+        .says(&["MPI_Psend_init got -1 partitions"])
+        .says(&["MPI_Precv_init takes no wildcards"])
+        .says(&["MPI_Pready got a request that is inactive, or a receive"])
+        .says(&["MPIX_Pbuf_prepare got a request that is not started"])
+        .says(&["MPI_Pready_range got partition 4 of a request that has 4"])
+        .says(&["partition 2, which has been marked already"])
+        .says(&["has an MPIX_Prequest already"])
+        .says(&["MPIX_Prequest_create got a request that is not partitioned"])
+        .says(&["longer than its buffer"]);
 }
 
 #[test]

@@ -71,9 +71,3 @@ fn habits_of_libraries() {
 fn messages_inside_finalize() {
     Job::new("library_habits messages_inside_finalize").passes().counts_exactly(MATCHED, 5);
 }
-
-#[test]
-fn session_without_mpi_init() {
-    // On a GPU Open MPI uses UCX, with which it has no sessions.
-    Job::new("sessions").only_emulated().without_driver().succeeds().prints("passed");
-}

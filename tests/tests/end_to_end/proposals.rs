@@ -1,48 +1,44 @@
 //! The APIs of MPICH, HPE and MPI-GDS, and tools that wrap `_enqueuev`.
 
 use onstream_tests::counter::{COLLECTIVES, MATCHED};
-use onstream_tests::{Job, ONSTREAM, Outcomes, site};
+use onstream_tests::{Job, ONSTREAM, site};
 
 /// MPICH makes a stream of its own only if it has been told to keep a channel for it.
 const SPARE_CHANNEL: &str = "MPIR_CVAR_CH4_RESERVE_VCIS=1";
 
-fn names_each(outcomes: Outcomes, messages: &[[&str; 2]]) -> Outcomes {
-    outcomes.each(|outcome| messages.iter().for_each(|words| outcome.says(words)))
-}
-
 #[test]
 fn mpich_streams() {
     let job = Job::new("proposals_mpich").under(site::every_mpi()).env(SPARE_CHANNEL).preload(&[ONSTREAM]);
-    let messages = [
-        ["MPIX_Stream_create", "the info key \"value\""],
-        ["MPIX_Stream_create", "null pointer"],
-        ["MPIX_Info_set_hex", "null value"],
-        ["MPIX_Stream_free", "null or freed"],
-        ["MPIX_Stream_comm_create", "does not come from MPIX_Stream_create"],
-        ["MPIX_Send_enqueue ", "cudaStream_t"],
-        ["MPIX_Send_enqueuev", "uncommitted"],
-        ["MPIX_Waitall_enqueue", "different streams"],
-        ["MPIX_Wait_enqueue", "another API"],
-    ];
-    names_each(job.succeeds(), &messages).counts(MATCHED, 600..).counts_exactly(COLLECTIVES, 4);
+    job.succeeds()
+        .counts(MATCHED, 600..)
+        .counts_exactly(COLLECTIVES, 4)
+        .says(&["MPIX_Stream_create", "the info key \"value\""])
+        .says(&["MPIX_Stream_create", "null pointer"])
+        .says(&["MPIX_Info_set_hex", "null value"])
+        .says(&["MPIX_Stream_free", "null or freed"])
+        .says(&["MPIX_Stream_comm_create", "does not come from MPIX_Stream_create"])
+        .says(&["MPIX_Send_enqueue ", "cudaStream_t"])
+        .says(&["MPIX_Send_enqueuev", "uncommitted"])
+        .says(&["MPIX_Waitall_enqueue", "different streams"])
+        .says(&["MPIX_Wait_enqueue", "another API"]);
 }
 
 #[test]
 fn hpe_queues_and_bound_communicators() {
-    let messages = [
-        ["MPIX_Create_queue", "null pointer"],
-        ["MPIX_Enqueue_start", "null or freed"],
-        ["MPIX_Enqueue_wait", "null or freed"],
-        ["MPIX_Enqueue_send", "uncommitted"],
-        ["MPIX_Enqueue_send", "invalid rank"],
-        ["MPIX_Enqueue_recv", "tagged communicator"],
-        ["MPIX_Wait_enqueue", "another API"],
-        ["onstream_stream", "cannot be tagged"],
-        ["onstream_stream", "MPIX_Info_set_hex"],
-        ["MPIX_Barrier_enqueuev", "queue type 99"],
-        ["MPIX_Barrier_enqueuev", "null queue"],
-    ];
-    names_each(Job::new("proposals").succeeds(), &messages).counts(MATCHED, 50..);
+    Job::new("proposals")
+        .succeeds()
+        .counts(MATCHED, 50..)
+        .says(&["MPIX_Create_queue", "null pointer"])
+        .says(&["MPIX_Enqueue_start", "null or freed"])
+        .says(&["MPIX_Enqueue_wait", "null or freed"])
+        .says(&["MPIX_Enqueue_send", "uncommitted"])
+        .says(&["MPIX_Enqueue_send", "invalid rank"])
+        .says(&["MPIX_Enqueue_recv", "tagged communicator"])
+        .says(&["MPIX_Wait_enqueue", "another API"])
+        .says(&["onstream_stream", "cannot be tagged"])
+        .says(&["onstream_stream", "MPIX_Info_set_hex"])
+        .says(&["MPIX_Barrier_enqueuev", "queue type 99"])
+        .says(&["MPIX_Barrier_enqueuev", "null queue"]);
 }
 
 #[test]

@@ -4,8 +4,10 @@ use onstream_tests::Job;
 use onstream_tests::counter::{ENQUEUED, SKIPPED};
 use onstream_tests::site::{self, Device};
 
+const GPU: &[Device] = &[Device::SharedByMps, Device::TimeSliced];
+
 fn on_gpu(command: &str) -> Job {
-    Job::new(command).only_on(&[Device::SharedByMps, Device::TimeSliced])
+    Job::new(command).only_on(GPU)
 }
 
 #[test]
@@ -43,14 +45,11 @@ fn kernel_fault() {
     job.succeeds().prints("passed").counts(SKIPPED, 2..);
 }
 
-fn open_mpi() -> impl Iterator<Item = String> {
-    site::mpis().into_iter().filter(|mpi| mpi == "openmpi")
-}
-
 #[test]
 fn shared_runtime_and_per_thread_default_streams() {
     for program in ["shared_runtime", "per_thread_runtime"] {
-        let job = on_gpu(&format!("{program} default_stream download_to_pinned_memory")).under(open_mpi());
+        let job =
+            on_gpu(&format!("{program} default_stream download_to_pinned_memory")).only_under("openmpi");
         job.passes().counts(ENQUEUED, 12..).counts(SKIPPED, 12..);
     }
 }
@@ -60,7 +59,7 @@ fn shared_runtime_and_per_thread_default_streams() {
 fn mpi4py_with_cublas_and_nccl() {
     for (library, least_skipped) in [("cupy", 1000), ("torch", 1000), ("nccl", 0)] {
         let job = Job::command(&format!("python3 {}/tests/python/ring.py {library}", site::root().display()));
-        let job = job.only_on(&[Device::SharedByMps, Device::TimeSliced]).under(open_mpi());
+        let job = job.only_on(GPU).only_under("openmpi");
         job.passes().prints("passed").counts(ENQUEUED, 1100..).counts(SKIPPED, least_skipped..).each(
             |outcome| {
                 // PyTorch may have threads of Python.

@@ -129,7 +129,7 @@ fn check_tour(outcome: &Outcome, ranks: usize) -> Trace {
 
 #[test]
 fn every_message_has_an_arrow_a_path_and_its_times() {
-    Job::new(TOUR).options("--trace trace").on_every_path().only_under("openmpi").passes().each(|outcome| {
+    traced(TOUR).on_every_path().passes().each(|outcome| {
         let trace = check_tour(outcome, 2);
         let paths =
             [1, 3, 6, 7].map(|tag| trace.message(tag)[0]["args"]["path"].as_str().unwrap_or_default());

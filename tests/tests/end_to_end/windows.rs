@@ -56,20 +56,15 @@ fn a_fence_of_two_rounds() {
 #[test]
 fn on_streams() {
     let outcomes = enqueued("").only_under("mpich").succeeds().counts(MAPPED, 300..).counts(BY_AGENT, 200..);
-    outcomes.each(|outcome| {
-        for words in [
-            ["MPIX_Win_post_enqueuev", "MPI_Win_create"],
-            ["MPI_Win_start", "tagged communicator"],
-            ["MPIX_Win_complete_enqueuev", "no MPI_Win_start"],
-            ["MPIX_Win_flush_all_enqueuev", "MPIX_MODE_STREAM"],
-            ["MPI_Rget", "cannot wait for a stream"],
-            ["MPIX_Win_fence_enqueuev", "after MPI_Win_free"],
-            ["MPI_Put", "outside the target's part"],
-            ["MPI_Win_free", "epoch was open"],
-        ] {
-            outcome.says(&words);
-        }
-    });
+    outcomes
+        .says(&["MPIX_Win_post_enqueuev", "MPI_Win_create"])
+        .says(&["MPI_Win_start", "tagged communicator"])
+        .says(&["MPIX_Win_complete_enqueuev", "no MPI_Win_start"])
+        .says(&["MPIX_Win_flush_all_enqueuev", "MPIX_MODE_STREAM"])
+        .says(&["MPI_Rget", "cannot wait for a stream"])
+        .says(&["MPIX_Win_fence_enqueuev", "after MPI_Win_free"])
+        .says(&["MPI_Put", "outside the target's part"])
+        .says(&["MPI_Win_free", "epoch was open"]);
 }
 
 #[test]
