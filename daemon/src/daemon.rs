@@ -2,6 +2,7 @@
 //! all that they sent to other nodes has been delivered.
 
 mod connection;
+mod death;
 mod detach;
 mod health;
 mod roster;

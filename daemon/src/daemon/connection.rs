@@ -9,6 +9,7 @@ use onstream_node::membership::address::trusted_peer_pid;
 use onstream_node::membership::messages::{Job, Member, Reply, Request};
 use onstream_node::membership::wire::{self, Inbox};
 
+use super::death::Witness;
 use super::roster::{Refusal, Roster};
 
 /// A client that never says what it wants must not keep the daemon alive.
@@ -32,6 +33,7 @@ pub struct Connection {
     socket: UnixStream,
     inbox: Inbox,
     peer: Peer,
+    witness: Witness,
 }
 
 impl Connection {
@@ -39,7 +41,12 @@ impl Connection {
         let pid = trusted_peer_pid(&socket)?;
         socket.set_write_timeout(Some(TIME_TO_READ))?;
         let until = Instant::now() + TIME_TO_SPEAK;
-        Ok(Self { socket, inbox: Inbox::default(), peer: Peer::Newcomer { pid, until } })
+        Ok(Self {
+            socket,
+            inbox: Inbox::default(),
+            peer: Peer::Newcomer { pid, until },
+            witness: Witness::new(pid),
+        })
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -60,7 +67,7 @@ impl Connection {
         self.answer_all(roster).unwrap_or_else(|error| {
             match (self.peer, roster, error) {
                 (Peer::Rank(member), Some(roster), wire::Error::Closed) => {
-                    roster.note_lost(member, "died, or exited without MPI_Finalize");
+                    roster.note_lost(member, &self.witness.testify());
                 }
                 (Peer::Rank(member), Some(roster), error) => {
                     roster.note_lost(member, &format!("was lost: {error}"));

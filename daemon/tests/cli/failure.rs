@@ -4,7 +4,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use crate::rank_process::{self, RANK};
-use crate::support::{TestJob, assert_contains};
+use crate::support::{TestJob, assert_contains, process_status, wait_until};
 
 #[test]
 fn a_killed_rank_fails_the_job_although_its_forked_child_lives() {
@@ -14,7 +14,7 @@ fn a_killed_rank_fails_the_job_although_its_forked_child_lives() {
     let pid = job.daemon_pid();
 
     victim.kill().unwrap();
-    let expected = format!("rank {RANK} (pid {}) died", victim.id());
+    let expected = format!("rank {RANK} (pid {}) died of SIGKILL", victim.id());
     for (membership, memory) in &survivors {
         assert_contains(&membership.watch().unwrap(), &expected);
         assert!(memory.has_failed());
@@ -22,6 +22,35 @@ fn a_killed_rank_fails_the_job_although_its_forked_child_lives() {
     victim.wait().unwrap();
     // The survivors never leave, and the daemon does not wait for ever.
     job.wait_for_end(pid);
+}
+
+#[test]
+fn an_interrupt_is_named_even_if_the_launcher_has_reaped_the_rank() {
+    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
+    let release = Vec::from_iter(release.split('.').map_while(|number| number.parse::<u32>().ok()));
+    for (signal, is_reaped) in [(Signal::SIGINT, false), (Signal::SIGTERM, false), (Signal::SIGINT, true)] {
+        let job = TestJob::new();
+        let mut victim = rank_process::start(&job);
+        let (survivor, _) = job.join(0);
+        let daemon = job.daemon_pid();
+        // Waiting would close it, and the rank would leave.
+        let _input = victim.stdin.take();
+
+        kill(Pid::from_raw(daemon), Signal::SIGSTOP).unwrap();
+        wait_until(|| process_status(daemon, "State").unwrap().starts_with('T'));
+        kill(Pid::from_raw(victim.id().cast_signed()), signal).unwrap();
+        if is_reaped {
+            victim.wait().unwrap();
+        }
+        kill(Pid::from_raw(daemon), Signal::SIGCONT).unwrap();
+        let cause = survivor.watch().unwrap();
+        if is_reaped && release < vec![6, 15] {
+            assert_contains(&cause, "died, or exited without MPI_Finalize");
+        } else {
+            assert!(cause.contains(&format!("died of {signal}")) && cause.contains("Ctrl-C"), "{cause}");
+        }
+        victim.wait().unwrap();
+    }
 }
 
 #[test]

@@ -52,6 +52,8 @@ fn act_as_rank() {
     sched_setaffinity(Pid::from_raw(0), &one_core).unwrap();
     // SAFETY: the handler only stores to an atomic.
     unsafe { signal(Signal::SIGCHLD, SigHandler::Handler(note_sigchld)) }.unwrap();
+    // SAFETY: this installs no handler. A shell has what it runs in the background ignore the signal.
+    unsafe { signal(Signal::SIGINT, SigHandler::SigDfl) }.unwrap();
     let _inheritable = nix::unistd::dup(io::stdout()).unwrap();
 
     let job = TestJob::on_node(id.parse().unwrap(), &node);
