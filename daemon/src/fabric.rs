@@ -12,7 +12,7 @@ use memmap2::MmapRaw;
 
 use ffi::{CqEntry, CqError, FI_ADDR_UNSPEC, FI_EAGAIN, FI_EAVAIL, Opaque, Scratch};
 use library::Library;
-pub use library::Sources;
+pub use library::{Candidate, Sources};
 pub use objects::Memory;
 use objects::Objects;
 
@@ -42,9 +42,9 @@ impl Error {
 }
 
 /// The provider that [`Endpoint::open`] tries first for a job on several hosts.
-pub fn best_provider() -> Result<String, Error> {
+pub fn best_provider() -> Result<Candidate, Error> {
     let best = Library::load(Sources::Host)?.candidates(false, Sources::Host).into_iter().next();
-    best.map(|candidate| candidate.provider).ok_or_else(|| Error::no_provider(false))
+    best.ok_or_else(|| Error::no_provider(false))
 }
 
 /// Another endpoint.

@@ -9,7 +9,11 @@ use crate::fabric;
 pub fn fabric() -> Finding {
     const COST: &str = "communicators that span nodes are left to MPI";
     match fabric::best_provider() {
-        Ok(provider) => Subject::Fabric.ok(format!("libfabric offers {provider:?} to reach other hosts")),
+        Ok(best) if best.is_last_resort() => Subject::Fabric.warns(
+            format!("FI_PROVIDER picks {:?}, which is not made for speed", best.provider),
+            "Unset it, or name tcp or the provider of your NIC.",
+        ),
+        Ok(best) => Subject::Fabric.ok(format!("libfabric offers {:?} to reach other hosts", best.provider)),
         Err(error @ fabric::Error::Load(_)) => Subject::Fabric.warns(
             format!("{error}, so {COST}"),
             "For jobs on several nodes, put libfabric.so.1, version 1.15 or later, on LD_LIBRARY_PATH.",

@@ -15,6 +15,8 @@ const FILE: &str = "libfabric.so.1";
 const API_VERSION: u32 = 1 << 16 | 15;
 /// These never leave the host, whatever they claim.
 const LOCAL_PROVIDERS: [&str; 2] = ["shm", "sm2"];
+/// Any host has these, and MPI's own network is a better fallback: libfabric offers them for testing.
+const LAST_RESORTS: [&str; 2] = ["sockets", "udp;ofi_rxd"];
 
 #[derive(Clone, Copy)]
 pub struct Library {
@@ -42,6 +44,16 @@ pub enum Sources {
 }
 
 impl Candidate {
+    pub fn is_last_resort(&self) -> bool {
+        LAST_RESORTS.contains(&self.provider.as_str())
+    }
+
+    fn is_eligible(&self) -> bool {
+        // A list that begins with `^` says only what to leave out.
+        let is_named = env::var("FI_PROVIDER").is_ok_and(|list| !(list.is_empty() || list.starts_with('^')));
+        !LOCAL_PROVIDERS.contains(&self.provider.as_str()) && (is_named || !self.is_last_resort())
+    }
+
     pub fn uses_same_network_as(&self, other: &Self) -> bool {
         self.provider == other.provider
             && self.domain == other.domain
@@ -113,7 +125,7 @@ impl Library {
                     sources,
                     info,
                 })
-                .filter(|candidate| !LOCAL_PROVIDERS.contains(&candidate.provider.as_str()))
+                .filter(Candidate::is_eligible)
                 .collect()
         }
     }

@@ -34,11 +34,11 @@ fn finds(outcome: &Outcome, start: &str, words: &str) {
 #[test]
 fn this_device_is_sound() {
     let flag = if site::is_emulated() { "--emulate" } else { "" };
-    let outcome = anywhere(&format!("$DOCTOR --ranks 1 {flag}"), "").succeed();
+    let outcome = anywhere(&format!("FI_PROVIDER=tcp $DOCTOR --ranks 1 {flag}"), "").succeed();
     for subject in ["Onstream", "Settings", "MPI", "Driver", "GPU", "Stream waits", "IPC", "MPS"] {
         finds(&outcome, &format!("ok {subject}"), "");
     }
-    // The tests' environment allows only loopback.
+    // The tests' environment allows `tcp` only loopback.
     finds(&outcome, "warn Fabric", "FI_TCP_IFACE");
 }
 

@@ -7,7 +7,7 @@ use onstream_node::memory::MAILBOX_FLAG_BYTES as START;
 
 use super::opening::assert_no_network;
 use super::stand_in::Cluster;
-use crate::support::{Watchdog, assert_contains, wait_until};
+use crate::support::{ONSTREAM, Watchdog, assert_contains, wait_until};
 
 /// A network namespace, which lasts until its holder's input closes.
 struct Host(Child);
@@ -28,6 +28,19 @@ impl Host {
             let _ = writeln!(io::stderr(), "skipped: this machine does not let us make a network namespace");
         }
         host
+    }
+
+    /// Joined by a cable.
+    fn pair() -> Option<[Self; 2]> {
+        let left = Self::first()?;
+        let right = Self::hold(&format!("{} unshare --net", left.enter())).unwrap();
+        left.ip(&format!("link add name cable type veth peer name cable netns {}", right.0.id()));
+        for (host, address) in [(&left, "192.0.2.1/24"), (&right, "192.0.2.2/24")] {
+            host.ip(&format!("address add {address} dev cable"));
+            host.ip("link set cable up");
+        }
+        wait_until(|| [&left, &right].iter().all(|host| host.ip("link show cable").contains("state UP")));
+        Some([left, right])
     }
 
     fn enter(&self) -> String {
@@ -63,16 +76,30 @@ fn a_host_that_has_only_loopback_has_no_network() {
 }
 
 #[test]
+fn a_provider_for_testing_is_taken_only_by_name() {
+    let _watchdog = Watchdog::start();
+    let Some([host, _other]) = &Host::pair() else { return };
+    let with = |variables: &str| {
+        let mut cluster = host.in_cluster(&Cluster::new());
+        cluster.prefix += &format!(" env -u FI_PROVIDER FI_TCP_IFACE=lo {variables}");
+        cluster
+    };
+    for variables in ["", "FI_PROVIDER=^sockets"] {
+        assert_no_network(&with(variables), "no provider that reaches other hosts");
+    }
+    let named = with("FI_PROVIDER='udp;ofi_rxd'");
+    assert_eq!(named.rank("a", 0).network.card().provider(), "udp;ofi_rxd");
+
+    let doctor =
+        format!("LD_LIBRARY_PATH='{}' {} '{ONSTREAM}' doctor --emulate", named.library_path, named.prefix);
+    let output = Command::new("sh").args(["-c", &doctor]).output().unwrap();
+    assert_contains(&String::from_utf8(output.stdout).unwrap(), "warn  Fabric         FI_PROVIDER picks");
+}
+
+#[test]
 fn a_cut_link_fails_both_sides_after_the_timeout_with_no_flag_raised() {
     let _watchdog = Watchdog::start();
-    let Some(left) = Host::first() else { return };
-    let right = Host::hold(&format!("{} unshare --net", left.enter())).unwrap();
-    left.ip(&format!("link add name cable type veth peer name cable netns {}", right.0.id()));
-    for (host, address) in [(&left, "192.0.2.1/24"), (&right, "192.0.2.2/24")] {
-        host.ip(&format!("address add {address} dev cable"));
-        host.ip("link set cable up");
-    }
-    wait_until(|| [&left, &right].iter().all(|host| host.ip("link show cable").contains("state UP")));
+    let Some([left, right]) = &Host::pair() else { return };
 
     // Longer than it takes to find that a daemon has died, which this must not be taken for.
     let cluster = Cluster::with_timeout(4);
