@@ -60,7 +60,7 @@ pub fn run(arguments: &Arguments) -> io::Result<ExitCode> {
         false => Some(cuda::DRIVER.into()),
     };
     if let Some(driver) = driver {
-        show(Probe::Gpu { driver, ranks: arguments.ranks, timeout: arguments.timeout }.run(timeout))?;
+        show(Probe::Gpu { driver, ranks: arguments.ranks, timeout }.run(timeout))?;
     }
     show(Probe::Fabric.run(timeout))?;
     show(vec![network::locked_memory(settings.staging_bytes)])?;

@@ -2,6 +2,7 @@
 
 mod ffi;
 mod library;
+mod memory;
 mod objects;
 
 use std::ffi::c_int;
@@ -13,7 +14,7 @@ use memmap2::MmapRaw;
 use ffi::{CqEntry, CqError, FI_ADDR_UNSPEC, FI_EAGAIN, FI_EAVAIL, Opaque, Scratch};
 use library::Library;
 pub use library::{Candidate, Sources};
-pub use objects::Memory;
+pub use memory::Memory;
 use objects::Objects;
 
 const COMPLETIONS_PER_POLL: usize = 16;

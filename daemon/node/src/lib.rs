@@ -10,4 +10,5 @@ pub mod network;
 pub mod process;
 pub mod record;
 pub mod ring;
+mod sparse_file;
 pub mod trace;

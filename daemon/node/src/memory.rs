@@ -8,18 +8,15 @@
 //!
 //! Only pages that are touched exist, so a rank pays for the peers that it talks to.
 
-use std::ffi::CStr;
-use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use memmap2::{MmapOptions, MmapRaw};
-use nix::fcntl::{FcntlArg, SealFlag, fcntl};
-use nix::sys::memfd::{MFdFlags, memfd_create};
+use memmap2::MmapRaw;
 
 use crate::desk::Desk;
 use crate::ring::{self, Mapped, Reader, Writer};
+use crate::sparse_file::SparseFile;
 
 /// The most ranks of one job on one node.
 pub const MAX_SLOTS: u32 = 1024;
@@ -72,7 +69,7 @@ impl Staging {
 }
 
 pub struct NodeMemory {
-    file: File,
+    file: SparseFile,
     capacity: usize,
     /// Everything before the links.
     head: MmapRaw,
@@ -91,37 +88,22 @@ fn total_bytes(capacity: u32) -> u64 {
     (links_offset(capacity) + capacity * capacity * LINK_BYTES) as u64
 }
 
-pub(crate) fn create_sealed(name: &CStr, bytes: u64) -> io::Result<OwnedFd> {
-    let file = File::from(memfd_create(name, MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?);
-    file.set_len(bytes)?;
-    fcntl(&file, FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_GROW))?;
-    Ok(file.into())
-}
-
-pub(crate) fn check_size(fd: OwnedFd, capacity: u32, bytes_for: fn(u32) -> u64) -> io::Result<File> {
-    let file = File::from(fd);
-    if capacity > MAX_SLOTS || file.metadata()?.len() != bytes_for(capacity) {
-        return Err(io::Error::other(format!("the shared memory is not laid out for {capacity} ranks")));
-    }
-    Ok(file)
-}
-
 impl NodeMemory {
     /// Makes zeroed memory for up to `capacity` ranks.
     pub fn create(capacity: u32) -> io::Result<Self> {
-        Self::open(create_sealed(c"onstream", total_bytes(capacity))?, capacity)
+        Self::open(SparseFile::create(c"onstream", total_bytes(capacity))?, capacity)
     }
 
     /// Maps memory that [`Self::create`] made with the same `capacity`.
     pub fn open(fd: OwnedFd, capacity: u32) -> io::Result<Self> {
-        let file = check_size(fd, capacity, total_bytes)?;
+        let file = SparseFile::open(fd, capacity, total_bytes)?;
         let capacity = capacity as usize;
-        let head = MmapOptions::new().len(links_offset(capacity)).map_raw(&file)?;
+        let head = file.map(0, links_offset(capacity))?;
         Ok(Self { file, capacity, head })
     }
 
     pub fn fd(&self) -> BorrowedFd<'_> {
-        self.file.as_fd()
+        self.file.fd()
     }
 
     /// Tells every spinning kernel to give up, and every rank not to trust its GPU's results.
@@ -178,7 +160,7 @@ impl NodeMemory {
     fn map_link(&self, from: Slot, to: Slot, offset: usize, len: usize) -> io::Result<MmapRaw> {
         let link = self.checked(from) * self.capacity + self.checked(to);
         let offset = links_offset(self.capacity) + link * LINK_BYTES + offset;
-        MmapOptions::new().offset(offset as u64).len(len).map_raw(&self.file)
+        self.file.map(offset, len)
     }
 
     fn checked(&self, slot: Slot) -> usize {
@@ -215,10 +197,9 @@ mod tests {
 
     #[test]
     fn the_largest_node_costs_nothing_until_it_is_used() {
-        use std::os::unix::fs::MetadataExt;
         let memory = NodeMemory::create(MAX_SLOTS).unwrap();
         let last = Slot(MAX_SLOTS - 1);
         assert!(memory.reader(last, last).unwrap().pop().unwrap().is_none());
-        assert!(memory.file.metadata().unwrap().blocks() * 512 <= 4 << 20);
+        assert!(memory.file.touched_bytes() <= 4 << 20);
     }
 }

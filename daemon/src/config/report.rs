@@ -15,6 +15,8 @@ const MAX_BYTES: u64 = 64 << 20;
 pub enum Error {
     #[error("cannot read the report {}: {cause}", path.display())]
     Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{} is over {} MiB, which no report is", .0.display(), MAX_BYTES >> 20)]
+    TooLong(PathBuf),
     #[error("{} is no JSON report: {cause}", path.display())]
     Json { path: PathBuf, cause: serde_json::Error },
     #[error("{} lists {id:?} with mode {mode:?}, which no report does", path.display())]
@@ -44,8 +46,11 @@ impl Communicator {
 pub fn communicators(path: &Path) -> Result<Vec<Communicator>, Error> {
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes))
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
         .map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(Error::TooLong(path.to_owned()));
+    }
     let text = encoding_rs::UTF_8.decode(&bytes).0;
 
     let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
@@ -76,10 +81,9 @@ fn in_json(path: &Path, text: &str) -> Result<Vec<Communicator>, Error> {
     report.communicators.into_iter().map(parse).collect()
 }
 
-/// A communicator's line starts with its id and its mode, in either order.
+/// A communicator's line starts with its mode and its id.
 fn in_line(line: &str) -> Option<Communicator> {
     let mut words = line.split_whitespace();
-    let (first, second) = (words.next()?, words.next()?);
-    let note = Vec::from_iter(words).join(" ");
-    Communicator::parse(first, second, &note).or_else(|| Communicator::parse(second, first, &note))
+    let (mode, id) = (words.next()?, words.next()?);
+    Communicator::parse(id, mode, &Vec::from_iter(words).join(" "))
 }

@@ -114,7 +114,7 @@ impl Connection {
                 return Ok(Fate::Keep);
             }
             (Peer::Rank(_), Request::Trace { folder, limit }, Some(roster)) => {
-                crate::trace::relayed::ask(roster.status().job, folder.into(), limit);
+                crate::trace::relayed::ask(roster.job.clone(), folder.into(), limit);
                 return Ok(Fate::Keep);
             }
             (Peer::Rank(member), Request::Goodbye, Some(roster)) => roster.note_goodbye(member),

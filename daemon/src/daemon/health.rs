@@ -35,10 +35,7 @@ impl Health {
     /// Fails the job by `deadline`. The first cause stands, since later ones follow from it.
     pub fn doom(&mut self, cause: String, deadline: Instant) {
         match self {
-            Self::Well => {
-                let until = deadline;
-                *self = Self::Doomed { cause, until };
-            }
+            Self::Well => *self = Self::Doomed { cause, until: deadline },
             Self::Doomed { until, .. } => *until = deadline.min(*until),
             Self::Failed { .. } => {}
         }

@@ -29,7 +29,7 @@ pub enum Refusal {
 }
 
 pub struct Roster {
-    job: Job,
+    pub job: Job,
     memory: NodeMemory,
     members: Vec<Member>,
     /// For each slot that has been given out, whether its rank has said goodbye. Slots are never

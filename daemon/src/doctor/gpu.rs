@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_uint};
 use std::fmt::Display;
 use std::fs::File;
 use std::mem::ManuallyDrop;
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
@@ -23,7 +23,7 @@ const OLDEST_GPU: (u32, u32) = (7, 5);
 const DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: c_uint = 76;
 const PAGE: usize = 4096;
 
-pub fn check(path: &Path, ranks: Option<NonZeroUsize>, timeout: NonZeroU32, tell: &impl Fn(Finding)) {
+pub fn check(path: &Path, ranks: Option<NonZeroUsize>, timeout: Duration, tell: &impl Fn(Finding)) {
     let cuda = match start(path) {
         Ok(cuda) => cuda,
         Err(finding) => return tell(finding),
@@ -43,7 +43,7 @@ pub fn check(path: &Path, ranks: Option<NonZeroUsize>, timeout: NonZeroU32, tell
         ),
     });
     // Less than our own time, so that a hang is laid at the right door.
-    let timeout = Duration::from_secs(timeout.get().into()) / 2;
+    let timeout = timeout / 2;
     match export(&cuda) {
         Ok(handle) => Probe::Ipc { driver: path.to_owned(), handle }.run(timeout).into_iter().for_each(tell),
         Err(error) => tell(no_ipc(error)),

@@ -4,7 +4,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::num::NonZeroUsize;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
@@ -31,7 +31,7 @@ pub enum Probe {
     Gpu {
         driver: PathBuf,
         ranks: Option<NonZeroUsize>,
-        timeout: NonZeroU32,
+        timeout: Duration,
     },
     /// Opens the device memory that the probe of the GPU has exported.
     Ipc {

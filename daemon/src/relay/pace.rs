@@ -100,6 +100,7 @@ impl Relay {
     }
 
     fn keeps_spinning(&self, waited: Duration) -> bool {
+        // Finding out whether anything is under way takes a look at every link.
         waited < SPIN_WHEN_IDLE || Pause::after(waited, self.is_busy()) == Pause::Spin
     }
 

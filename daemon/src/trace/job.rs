@@ -1,20 +1,18 @@
 //! A whole job on one clock, with each send joined to its receive.
 
+mod alignment;
 mod process;
+mod warnings;
 
 use onstream_node::membership::messages::JobId;
-use onstream_node::trace::notes;
 use onstream_node::trace::records::{Kind, Link};
 pub use process::Process;
 use rustc_hash::FxHashMap;
 
 use super::Time;
-use super::clocks::{GpuClock, Meeting, Offset};
+use super::clocks::GpuClock;
 use super::files::{self, Found};
 use super::replay::Operation;
-
-/// A warning names no more processes than this.
-const MOST_NAMED: usize = 8;
 
 /// Times count from its first record.
 pub struct Job {
@@ -52,9 +50,13 @@ impl Job {
     }
 
     /// The process at the other end of one of `from`'s links.
-    pub fn far_end(&self, from: &Process, link: Link) -> Option<usize> {
+    fn far_end(&self, from: &Process, link: Link) -> Option<usize> {
         let node = if link.node == Link::NEAR { from.node } else { *self.homes.get(&link.node)? };
         self.seats.get(&(node, link.slot)).copied()
+    }
+
+    pub fn far_rank(&self, from: &Process, link: Link) -> Option<u32> {
+        self.processes[self.far_end(from, link)?].rank()
     }
 
     pub fn partner_of(&self, operation: &Operation) -> Option<(&Process, &Operation)> {
@@ -98,101 +100,5 @@ impl Job {
                 (operation.partner, operation.path) = (Some(partner), path);
             }
         }
-    }
-
-    fn meetings_by_node(&self) -> Vec<Vec<Meeting>> {
-        let mut nodes = vec![Vec::<Meeting>::new(); self.nodes];
-        for process in &self.processes {
-            let meetings = &mut nodes[process.node];
-            for (known, own) in
-                meetings.iter_mut().zip(&process.meetings).flat_map(|(all, own)| all.iter_mut().zip(own))
-            {
-                *known = [known[0].max(own[0]), known[1].min(own[1])];
-            }
-            meetings.extend(process.meetings.iter().skip(meetings.len()).cloned());
-        }
-        nodes
-    }
-
-    fn align_nodes(&mut self) {
-        let meetings = self.meetings_by_node();
-        let mut offsets: Vec<_> = meetings.iter().map(|own| Offset::new(own, &meetings[0])).collect();
-        self.keep_causality(&mut offsets);
-        self.uncertainty = offsets.iter().map(|offset| offset.uncertainty).fold(0.0, Time::max);
-
-        let mut start = Time::INFINITY;
-        for process in &mut self.processes {
-            let offset = &offsets[process.node];
-            process.for_each_time(|time| {
-                *time = offset.apply(*time);
-                start = start.min(*time);
-            });
-        }
-        for process in &mut self.processes {
-            process.for_each_time(|time| {
-                *time = (*time - start).round();
-                self.duration = self.duration.max(*time);
-            });
-        }
-    }
-
-    /// Moves nodes later until no message is matched before it is sent. A job that was killed has no
-    /// second meeting to show how its clocks have drifted.
-    fn keep_causality(&self, offsets: &mut [Offset]) {
-        let mut shortfalls = FxHashMap::<_, Time>::default();
-        for to in &self.processes {
-            for receive in &to.operations {
-                if let Some((matched, (from, send))) = receive.matched.zip(self.partner_of(receive))
-                    && from.node != to.node
-                {
-                    let shortfall = offsets[from.node].apply(send.called) - offsets[to.node].apply(matched);
-                    let worst = shortfalls.entry((from.node, to.node)).or_insert(shortfall);
-                    *worst = worst.max(shortfall);
-                }
-            }
-        }
-        for _ in 1..self.nodes {
-            let mut has_moved = false;
-            for (&(from, to), shortfall) in &shortfalls {
-                let least = offsets[from].correction + shortfall;
-                has_moved |= least > offsets[to].correction;
-                offsets[to].correction = offsets[to].correction.max(least);
-            }
-            if !has_moved {
-                break;
-            }
-        }
-    }
-
-    fn warn(&mut self, other_jobs: usize) {
-        let mut warnings = Vec::new();
-        if other_jobs > 0 {
-            warnings.push(format!(
-                "this is job {}, the newest of {} in the folder; --job picks another",
-                self.id,
-                other_jobs + 1
-            ));
-        }
-        let (found, ranks) = (self.homes.len(), self.processes[0].ranks as usize);
-        if found < ranks {
-            warnings.push(format!("the folder has the files of only {found} of {ranks} ranks"));
-        }
-        let mut about = |applies: fn(&Process) -> bool, what: &str| {
-            let mut names = self.processes.iter().filter(|process| applies(process)).map(Process::name);
-            let (first, others) = (Vec::from_iter(names.by_ref().take(MOST_NAMED)).join(", "), names.count());
-            let others = if others > 0 { format!(" and {others} more") } else { String::new() };
-            warnings.extend((!first.is_empty()).then(|| format!("{first}{others}: {what}")));
-        };
-        about(|it| it.has_lost_start, "only the newest records were kept; trace_mib keeps more");
-        about(|it| it.is_damaged, "some records are damaged, and left out");
-        about(|it| it.is_broken, "the records stop early, as they could not be written");
-        about(
-            |it| !it.is_finished && matches!(it.header.process, notes::Process::Rank(_)),
-            "the trace ends before MPI_Finalize",
-        );
-        if self.processes.iter().all(|process| process.operations.is_empty()) {
-            warnings.push("nothing was rerouted; `onstream run --report` says why".to_owned());
-        }
-        self.warnings = warnings;
     }
 }

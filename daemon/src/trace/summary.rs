@@ -71,8 +71,7 @@ impl<'a> Summary<'a> {
                     .entry(u64::BITS - message.bytes.leading_zeros())
                     .or_default()
                     .add(message.bytes);
-                let peer =
-                    message.ordinal.and_then(|(link, _)| job.processes[job.far_end(process, link)?].rank());
+                let peer = message.ordinal.and_then(|(link, _)| job.far_rank(process, link));
                 if let Some((own, peer)) = process.rank().zip(peer) {
                     let [from, to] = if message.kind == Kind::Get { [peer, own] } else { [own, peer] };
                     let cell = (from / ranks_per_cell, to / ranks_per_cell);

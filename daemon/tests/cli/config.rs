@@ -5,7 +5,7 @@ use std::fs;
 use crate::support::{Folder, assert_contains};
 
 const TEXT: &str = "Onstream report\n\nsyncs.kept 4 in world\n\n  auto        world\n  \
-    off   world/inter:0  it is an intercommunicator\n  world/cart:1 keep-syncs\n  auto world\n";
+    off   world/inter:0  it is an intercommunicator\n  keep-syncs world/cart:1\n  auto world\n";
 const JSON: &str = r#"{"later": 1, "communicators": [{"id": "world", "mode": "auto", "note": null},
     {"id": "world/inter:0", "mode": "off", "note": "it is an\nintercommunicator"},
     {"id": "world/cart:1", "mode": "keep-syncs"}]}"#;
@@ -50,6 +50,7 @@ fn what_is_no_report_is_refused_and_no_file_is_made() {
         assert!(!folder.0.path().join("new.toml").exists());
     }
     assert_contains(&Folder::with("other", "").run("config from absent", 1).1, "absent: No such file");
+    assert_contains(&Folder::with("other", "").run("config from /dev/zero", 1).1, "is over 64 MiB");
 }
 
 #[test]

@@ -9,19 +9,19 @@
 //! A rank and the daemon may make the same link at once. Each takes the first desk of the rank's
 //! row that is empty or already names the far rank, so they agree with no lock.
 
-use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
-use memmap2::{MmapOptions, MmapRaw};
+use memmap2::MmapRaw;
 use serde::{Deserialize, Serialize};
 
 use super::directory::{Directory, claim};
 use super::{Card, Error, FarRank, NodeId, Result};
 use crate::bell::Bell;
-use crate::memory::{LINK_BYTES, PAGE, STAGING_BYTES, Slot, Staging, check_size, create_sealed};
+use crate::memory::{LINK_BYTES, PAGE, STAGING_BYTES, Slot, Staging};
 use crate::ring::{self, Mapped, Reader, Writer};
+use crate::sparse_file::SparseFile;
 
 /// The most far ranks that one rank talks to.
 pub const MAX_FAR_LINKS: usize = 1 << 14;
@@ -68,7 +68,7 @@ struct Head {
 }
 
 pub struct FarMemory {
-    file: File,
+    file: SparseFile,
     capacity: usize,
     /// Everything before the links.
     head: MmapRaw,
@@ -84,21 +84,21 @@ fn total_bytes(capacity: u32) -> u64 {
 
 impl FarMemory {
     pub fn create(capacity: u32, pool_bytes: usize) -> io::Result<Self> {
-        let memory = Self::open(create_sealed(c"onstream-far", total_bytes(capacity))?, capacity)?;
+        let memory = Self::open(SparseFile::create(c"onstream-far", total_bytes(capacity))?, capacity)?;
         memory.head().pool_bytes.store(pool_bytes, Ordering::Relaxed);
         Ok(memory)
     }
 
     /// Maps memory that [`Self::create`] made with the same `capacity`.
     pub fn open(fd: OwnedFd, capacity: u32) -> io::Result<Self> {
-        let file = check_size(fd, capacity, total_bytes)?;
+        let file = SparseFile::open(fd, capacity, total_bytes)?;
         let capacity = capacity as usize;
-        let head = MmapOptions::new().len(links_offset(capacity)).map_raw(&file)?;
+        let head = file.map(0, links_offset(capacity))?;
         Ok(Self { file, capacity, head })
     }
 
     pub fn fd(&self) -> BorrowedFd<'_> {
-        self.file.as_fd()
+        self.file.fd()
     }
 
     /// The daemon's.
@@ -175,7 +175,7 @@ impl FarMemory {
         assert!(link.slot.index() < self.capacity && link.index < MAX_FAR_LINKS, "no such link");
         let half = (link.slot.index() * MAX_FAR_LINKS + link.index) * 2 + direction as usize;
         let offset = links_offset(self.capacity) + half * LINK_BYTES + offset;
-        MmapOptions::new().offset(offset as u64).len(len).map_raw(&self.file)
+        self.file.map(offset, len)
     }
 
     #[inline]
@@ -194,8 +194,6 @@ impl FarMemory {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::MetadataExt;
-
     use super::*;
     use crate::memory::MAX_SLOTS;
 
@@ -207,7 +205,7 @@ mod tests {
         first_ranks.clone().for_each(|rank| memory.directory().insert(&card(rank)).unwrap());
         assert!(first_ranks.clone().all(|rank| memory.card(NodeId(rank)).unwrap() == card(rank)));
         assert!(memory.card(NodeId(1)).is_err());
-        assert!(memory.file.metadata().unwrap().blocks() * 512 <= 6 << 20);
+        assert!(memory.file.touched_bytes() <= 6 << 20);
     }
 
     #[test]
