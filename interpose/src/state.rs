@@ -8,6 +8,7 @@ use onstream_engine::{Engine, Exposure, Timeline};
 use crate::cuda::graphs::Executables;
 use crate::cuda::{CudaDevice, Locations, Signatures, low_heap};
 use crate::inside::{Inside, this_thread};
+use crate::node::Node;
 use crate::report::{Cause, tally};
 use crate::{mpi, node};
 
@@ -41,32 +42,44 @@ static IN_DEBT: AtomicBool = AtomicBool::new(false);
 static DEBTOR: AtomicUsize = AtomicUsize::new(0);
 
 /// For the program's threads, which must be [`Inside`].
-#[inline]
+#[inline(always)]
 pub fn with_state<T>(action: impl FnOnce(&mut State) -> T) -> T {
     let mut state = STATE.lock();
     let result = action(&mut state);
-    if state.engine.timeline.is_in_debt() && !IN_DEBT.load(Relaxed) {
-        DEBTOR.store(this_thread().0, Relaxed);
-    }
-    if let Some(node) = node::joined()
-        && node.bell().is_parked()
-        && !state.engine.is_quiet()
-    {
-        node.bell().ring();
-    }
-    if tally::is_on() {
-        unlock_and_tally(state)
-    } else {
-        unlock(state)
-    }
+    leave(state);
     result
 }
 
+/// As [`with_state`], for an action that changes nothing.
+#[inline(always)]
+pub fn look_at_state<T>(action: impl FnOnce(&State) -> T) -> T {
+    action(&STATE.lock())
+}
+
+#[inline(never)]
+fn leave(state: spin::mutex::SpinMutexGuard<State>) {
+    let node = node::joined();
+    let is_new_debt = state.engine.timeline.is_in_debt() && !IN_DEBT.load(Relaxed);
+    if is_new_debt || tally::is_on() || node.is_some_and(|node| node.bell().is_parked()) {
+        leave_with_news(state)
+    } else {
+        unlock(state, node)
+    }
+}
+
 #[cold]
-fn unlock_and_tally(mut state: spin::mutex::SpinMutexGuard<State>) {
-    let notes = state.engine.timeline.take_notes();
-    unlock(state);
-    notes.into_iter().for_each(tally::add);
+#[inline(never)]
+fn leave_with_news(mut state: spin::mutex::SpinMutexGuard<State>) {
+    if state.engine.timeline.is_in_debt() && !IN_DEBT.load(Relaxed) {
+        DEBTOR.store(this_thread().0, Relaxed);
+    }
+    let node = node::joined();
+    if let Some(bell) = node.map(Node::bell).filter(|bell| bell.is_parked() && !state.engine.is_quiet()) {
+        bell.ring();
+    }
+    let notes = tally::is_on().then(|| state.engine.timeline.take_notes());
+    unlock(state, node);
+    notes.into_iter().flatten().for_each(tally::add);
 }
 
 /// For the helper thread, which gives way to the program.
@@ -77,19 +90,21 @@ pub fn try_with_engine<T>(action: impl FnOnce(&mut Engine) -> T) -> Option<T> {
         // No call of the program's has waited.
         state.engine.timeline.take_notes();
     }
-    unlock(state);
+    unlock(state, node::joined());
     Some(result)
 }
 
-#[inline]
-fn unlock(mut state: spin::mutex::SpinMutexGuard<State>) {
+#[inline(always)]
+fn unlock(mut state: spin::mutex::SpinMutexGuard<State>, node: Option<&Node>) {
     let timeline = &mut state.engine.timeline;
-    UNSETTLED.store(!timeline.is_settled(), Relaxed);
-    IN_DEBT.store(timeline.is_in_debt(), Relaxed);
-    HELD.store(timeline.is_held(), Relaxed);
+    let (is_settled, is_in_debt, is_held) =
+        (timeline.is_settled(), timeline.is_in_debt(), timeline.is_held());
+    UNSETTLED.store(!is_settled, Relaxed);
+    IN_DEBT.store(is_in_debt, Relaxed);
+    HELD.store(is_held, Relaxed);
     let loss = timeline.take_loss();
     drop(state);
-    if let Some(node) = node::joined() {
+    if let Some(node) = node {
         node.check(loss);
     }
 }

@@ -14,6 +14,7 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    #[inline(always)]
     fn fits(&self, label: &Label) -> bool {
         self.tag.is_none_or(|tag| tag == label.tag)
             && self.source.is_none_or(|source| source == label.source)
@@ -57,7 +58,7 @@ impl<M> Default for Matcher<M> {
 }
 
 impl<M> Matcher<M> {
-    #[inline]
+    #[inline(always)]
     pub fn take_receive(&mut self, label: &Label) -> Option<OpId> {
         let keys = || Pattern::all_that_fit(label).map(Key::Pattern);
         self.posted.take(|(pattern, _)| pattern.fits(label), keys).map(|(_, receive)| receive)
@@ -72,11 +73,17 @@ impl<M> Matcher<M> {
         !self.posted.is_empty()
     }
 
+    #[inline]
+    pub fn has_messages(&self) -> bool {
+        !self.unexpected.is_empty()
+    }
+
     pub fn peek_message(&mut self, pattern: &Pattern) -> Option<&(Label, M)> {
         self.unexpected.peek(|(label, _)| pattern.fits(label), || [*pattern])
     }
 
     /// Keeps a receive for which [`Self::take_message`] found nothing.
+    #[inline(always)]
     pub fn keep_receive(&mut self, pattern: Pattern, receive: OpId) {
         self.posted.push((pattern, receive));
     }

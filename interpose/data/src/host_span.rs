@@ -43,6 +43,11 @@ impl HostSpan {
     }
 
     #[inline]
+    pub fn is_owned(&self) -> bool {
+        self.owner.is_some()
+    }
+
+    #[inline]
     pub fn slice(&self, bytes: Range<usize>) -> Self {
         Self { span: self.span.slice(bytes), owner: self.owner.clone() }
     }

@@ -22,14 +22,14 @@ impl Span {
     }
 
     /// `None` if no such buffer can exist.
-    #[inline]
+    #[inline(always)]
     pub fn of(address: usize, count: usize, layout: &Layout) -> Option<Self> {
-        Self::at_offset(address, count, layout)
-            .filter(|span| span.address != 0 || span.len == 0 || span.scatter.is_some())
+        let span = Self::at_offset(address, count, layout)?;
+        if span.address == 0 && span.len > 0 && span.scatter.is_none() { None } else { Some(span) }
     }
 
     /// As [`Self::of`], for a span whose address counts from the start of some block.
-    #[inline]
+    #[inline(always)]
     pub fn at_offset(address: usize, count: usize, layout: &Layout) -> Option<Self> {
         let len = count.checked_mul(layout.size())?;
         Some(match layout.block(count) {

@@ -63,7 +63,7 @@ impl Locations {
         let memory = match span.scatter {
             _ if span.len == 0 => None,
             None => self.find(span.address, span.len).map(|(_, memory)| memory),
-            Some(_) => self.find_scattered(&span),
+            Some(_) => self.find_scattered(span.clone()),
         };
         match memory {
             Some(memory) => Buffer::Device(span, memory),
@@ -72,7 +72,8 @@ impl Locations {
         }
     }
 
-    fn find_scattered(&mut self, span: &Span) -> Option<DeviceMemory> {
+    #[inline(never)]
+    fn find_scattered(&mut self, span: Span) -> Option<DeviceMemory> {
         let bounds = span.bounds();
         match self.find(bounds.start, 1) {
             Some((allocation, memory)) if bounds.end <= allocation.end => return Some(memory),
@@ -106,27 +107,39 @@ impl Locations {
     }
 
     /// The allocation at an address. `None` for host memory, pinned or not.
-    #[inline]
+    #[inline(always)]
     pub fn find(&mut self, address: usize, len: usize) -> Option<(Range<usize>, DeviceMemory)> {
-        let (page, mappings) = (address / PAGE, MAPPINGS.load(Relaxed));
+        if len >= FRESH_FROM
+            || !self.known.get(self.last_hit).is_some_and(|(bytes, _)| bytes.contains(&address))
+        {
+            let page = address / PAGE;
+            if self.host_pages[page % HOST_PAGES] == page && self.mappings_seen == MAPPINGS.load(Relaxed) {
+                return None;
+            }
+            if len >= FRESH_FROM || !self.search(address) {
+                return self.find_anew(address, len);
+            }
+        }
+        let (bytes, memory) = self.known[self.last_hit].clone();
+        Some((bytes, DeviceMemory { allocation: None, ..memory }))
+    }
+
+    /// Makes the known allocation at an address the last hit, if there is one.
+    #[inline(never)]
+    fn search(&mut self, address: usize) -> bool {
+        let mut order = (self.last_hit + 1..self.known.len()).chain(0..self.last_hit);
+        order
+            .find(|&index| self.known[index].0.contains(&address))
+            .map(|index| self.last_hit = index)
+            .is_some()
+    }
+
+    #[inline(never)]
+    fn find_anew(&mut self, address: usize, len: usize) -> Option<(Range<usize>, DeviceMemory)> {
+        let mappings = MAPPINGS.load(Relaxed);
         if std::mem::replace(&mut self.mappings_seen, mappings) != mappings {
             self.host_pages = Default::default();
         }
-        if self.host_pages[page % HOST_PAGES] == page {
-            return None;
-        }
-        let mut order = (self.last_hit..self.known.len()).chain(0..self.last_hit);
-        if len < FRESH_FROM
-            && let Some(index) = order.find(|&index| self.known[index].0.contains(&address))
-        {
-            self.last_hit = index;
-            let (bytes, memory) = self.known[index].clone();
-            return Some((bytes, DeviceMemory { allocation: None, ..memory }));
-        }
-        self.find_anew(address, len)
-    }
-
-    fn find_anew(&mut self, address: usize, len: usize) -> Option<(Range<usize>, DeviceMemory)> {
         let Some((bytes, mut memory)) = ask(driver_if_loaded()?, address) else {
             // Until our hooks have seen one, we cannot count on hearing of a new mapping.
             if self.mappings_seen != 0 {

@@ -4,27 +4,27 @@ use onstream_abi::{Comm, Datatype};
 use onstream_data::Span;
 use onstream_data::layout::Layout;
 use onstream_engine::Buffer;
-use rustc_hash::FxHashMap;
 
 use super::export::Opaque;
+use super::handle_map::HandleMap;
 use super::recipe::Hitch;
 use crate::cuda::Locations;
 use crate::state::with_state;
 
 #[derive(Default)]
-pub struct Layouts(pub FxHashMap<Datatype, Layout>);
+pub struct Layouts(pub HandleMap<Datatype, Layout>);
 
 impl Layouts {
     #[inline(always)]
     pub fn get(&self, comm: Comm, datatype: Datatype) -> Result<&Layout, Hitch> {
-        self.0.get(&datatype).ok_or(Hitch::Layout(comm, datatype))
+        self.0.get(datatype).ok_or(Hitch::Layout(comm, datatype))
     }
 }
 
 export! { Type_free(datatype: Opaque) |call| {
     if !datatype.is_null() {
         let freed: Datatype = call.job.mpi.read(datatype, 0);
-        with_state(|state| state.tables.layouts.0.remove(&freed));
+        with_state(|state| state.tables.layouts.0.remove(freed));
     }
     (call.real)()
 }}
@@ -38,9 +38,10 @@ pub unsafe fn buffer_at(
     count: i64,
     layout: &Layout,
 ) -> Result<Buffer, Hitch> {
-    let span = usize::try_from(count).ok().and_then(|count| Span::of(address, count, layout));
+    let count = usize::try_from(count).map_err(|_| Hitch::Library)?;
+    let Some(span) = Span::of(address, count, layout) else { return Err(Hitch::Library) };
     // SAFETY: passed on from the caller.
-    span.map(|span| unsafe { locations.buffer(span) }).ok_or(Hitch::Library)
+    Ok(unsafe { locations.buffer(span) })
 }
 
 /// For a persistent request, whose memory may have been freed and allocated again.

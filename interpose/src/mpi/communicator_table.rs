@@ -7,10 +7,10 @@ use onstream_abi::Comm;
 use onstream_config::{CommId, Mode};
 use onstream_engine::{Members, Neighbours, Serial};
 use onstream_node::record::Channel;
-use rustc_hash::FxHashMap;
 
 use super::Job;
-use crate::state::with_state;
+use super::handle_map::HandleMap;
+use crate::state::{look_at_state, with_state};
 
 /// A program may make communicators in a loop.
 const MAX_LISTED: usize = 1000;
@@ -63,6 +63,10 @@ impl Communicator {
         }
     }
 
+    pub fn is_tagged(&self) -> bool {
+        self.mode() != Mode::Off
+    }
+
     pub fn mode(&self) -> Mode {
         if self.members.is_some() { self.agreed } else { Mode::Off }
     }
@@ -94,7 +98,7 @@ pub struct Listing {
 #[derive(Default)]
 pub struct Communicators {
     /// Not those that we did not see made: they pass through.
-    known: FxHashMap<Comm, Communicator>,
+    known: HandleMap<Comm, Communicator>,
     last_channel: u64,
     last_serial: usize,
     pub listing: Listing,
@@ -134,7 +138,7 @@ pub fn is_tagged(comm: Comm) -> bool {
 }
 
 pub fn mode_of(comm: Comm) -> Mode {
-    with_known(comm, |known| known.mode()).unwrap_or(Mode::Off)
+    look_at_state(|state| state.tables.communicators.get(comm).map_or(Mode::Off, Communicator::mode))
 }
 
 /// Whose error handler hears of a request's error: the world's, once its communicator has been freed.
@@ -143,14 +147,19 @@ pub fn alive_or_world(job: &Job, comm: Comm) -> Comm {
 }
 
 pub fn with_known<T>(comm: Comm, action: impl FnOnce(&mut Communicator) -> T) -> Option<T> {
-    with_state(|state| state.tables.communicators.known.get_mut(&comm).map(action))
+    with_state(|state| state.tables.communicators.known.get_mut(comm).map(action))
 }
 
 impl Communicators {
-    /// For a point-to-point call: the members and the mode, if it is rerouted.
     #[inline]
+    pub fn get(&self, comm: Comm) -> Option<&Communicator> {
+        self.known.get(comm)
+    }
+
+    /// For a point-to-point call: the members and the mode, if it is rerouted.
+    #[inline(always)]
     pub fn route(&mut self, comm: Comm) -> Option<(&Members, Mode)> {
-        let route = self.known.get_mut(&comm).and_then(|known| {
+        let route = self.known.get_mut(comm).and_then(|known| {
             known.has_traffic = true;
             Some((known.members.as_deref()?, known.agreed))
         });
@@ -161,7 +170,7 @@ impl Communicators {
     }
 
     pub fn route_collective(&self, comm: Comm) -> Option<(Arc<Members>, Mode)> {
-        let route = self.known.get(&comm).and_then(|known| Some((known.members.clone()?, known.agreed)));
+        let route = self.known.get(comm).and_then(|known| Some((known.members.clone()?, known.agreed)));
         if route.is_none() {
             FOR_COLLECTIVES.slot(comm).store(comm.0, Relaxed);
         }
@@ -170,21 +179,21 @@ impl Communicators {
 
     /// For a collective that has been routed.
     pub fn serials(&self, comm: Comm) -> &Arc<Serials> {
-        &self.known.get(&comm).expect("it has just been routed").serials
+        &self.known.get(comm).expect("it has just been routed").serials
     }
 
     pub fn neighbours(&self, comm: Comm) -> Option<&Arc<Neighbours>> {
-        self.known.get(&comm)?.neighbours.as_ref()
+        self.known.get(comm)?.neighbours.as_ref()
     }
 
     /// Tells a communicator from a later one that another thread has made with the same handle.
     pub fn serial_of(&self, comm: Comm) -> Option<usize> {
-        self.known.get(&comm).map(|known| known.serial)
+        self.known.get(comm).map(|known| known.serial)
     }
 
     pub fn remove(&mut self, comm: Comm, serial: usize) {
         if self.serial_of(comm) == Some(serial) {
-            self.known.remove(&comm);
+            self.known.remove(comm);
         }
     }
 

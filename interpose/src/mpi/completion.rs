@@ -23,7 +23,7 @@ pub fn after_fruitless_test(job: &Job) {
 /// As for [`Array::survey`].
 unsafe fn has_ours(job: &'static Job, count: c_int, handles: Opaque) -> bool {
     // SAFETY: passed on from the caller.
-    unsafe { Array::new(job, handles).survey(count) }
+    unsafe { Array::new(job, handles).has_ours(count) }
 }
 
 export! { Wait(request: Opaque, status: Opaque) enqueued if |job| has_ours(job, 1, request),

@@ -129,7 +129,7 @@ macro_rules! export {
     };
     ($name:ident $parameters:tt enqueued on $comm:ident, |$queue:ident| $queued:expr, |$call:ident| $body:expr) => {
         export! {
-            @enqueued $name $parameters Some($comm), |job| $crate::mpi::communicator_table::is_tagged(job.mpi.handle($comm)),
+            @enqueued $name $parameters Some($comm), |_job| true,
             |$queue| $queued, |$call| $body
         }
     };

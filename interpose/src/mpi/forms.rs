@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use onstream_engine::Waiting;
+use onstream_engine::{Tasks, Waiting};
 
 use super::export::{Call, Opaque, SUCCESS};
 use super::recipe::{Hitch, retry};
@@ -23,8 +23,11 @@ pub enum Form {
 pub const NO_STATUS: Form = Form::Blocking(std::ptr::null_mut());
 
 /// A call whose arguments have been checked.
-pub trait Task: Persistent + 'static {
+pub trait Task: Persistent + Sized + 'static {
     fn start_once(self, state: &mut State) -> Transfer;
+    fn hold_once(mut self, state: &mut State, tasks: &mut Tasks) -> Transfer {
+        self.hold(state, tasks)
+    }
     fn persist(self, state: &mut State) -> Box<dyn Persistent>;
 }
 

@@ -19,6 +19,7 @@ mod error_handlers;
 mod fault_tolerance;
 mod forms;
 mod fortran;
+mod handle_map;
 mod job;
 mod lineage;
 mod meeting;

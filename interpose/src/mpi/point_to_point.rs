@@ -20,6 +20,11 @@ impl Task for Recipe {
         self.start(state)
     }
 
+    #[inline(always)]
+    fn hold_once(self, state: &mut State, tasks: &mut Tasks) -> Transfer {
+        self.enqueue(state, tasks)
+    }
+
     fn persist(self, _: &mut State) -> Box<dyn Persistent> {
         Box::new(self)
     }
@@ -31,7 +36,7 @@ impl Persistent for Recipe {
     }
 
     fn hold(&mut self, state: &mut State, tasks: &mut Tasks) -> Transfer {
-        Recipe::hold(self, state, tasks)
+        self.clone().hold_once(state, tasks)
     }
 
     fn locate_again(&mut self, state: &mut State) {
@@ -52,7 +57,13 @@ pub unsafe fn reroute<F>(
 ) -> Result<c_int, Option<c_int>> {
     let thread = caller_thread(call.inside);
     // SAFETY: passed on from the caller.
-    unsafe { form.run(call.job, |state| check(state).inspect(|_| state.engine.timeline.see_thread(thread))) }
+    unsafe {
+        form.run(call.job, |state| {
+            let recipe = check(state)?;
+            state.engine.timeline.see_thread(thread);
+            Ok(recipe)
+        })
+    }
 }
 
 /// # Safety

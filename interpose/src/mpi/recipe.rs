@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use onstream_abi::{Comm, Datatype, FlattenError, MpiError};
 use onstream_config::Mode;
+use onstream_data::layout::Layout;
 use onstream_engine::{Buffer, Destination, Members, Neighbours, Place, SendMode, Thread};
 use onstream_node::matcher::Pattern;
 use onstream_node::record::{Channel, Label, OpId, Rank, Tag};
@@ -73,12 +74,23 @@ pub fn retry<T>(
     loop {
         match with_state(&mut start) {
             Ok(started) => return Ok(started),
-            Err(Hitch::Library) => return Err(None),
-            Err(Hitch::Placeholder) => super::requests::add_placeholder(job),
-            Err(Hitch::Layout(comm, datatype)) => add_layout(job, comm, datatype)?,
-            Err(Hitch::Topology(comm)) => add_neighbours(job, comm)?,
-            Err(Hitch::Aliasing(comm, aliased)) => aliasing::ask_library(job, comm, aliased)?,
+            Err(hitch) => mend(job, hitch)?,
         }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn mend(job: &Job, hitch: Hitch) -> Result<(), Option<c_int>> {
+    match hitch {
+        Hitch::Library => Err(None),
+        Hitch::Placeholder => {
+            super::requests::add_placeholder(job);
+            Ok(())
+        }
+        Hitch::Layout(comm, datatype) => add_layout(job, comm, datatype),
+        Hitch::Topology(comm) => add_neighbours(job, comm),
+        Hitch::Aliasing(comm, aliased) => aliasing::ask_library(job, comm, aliased),
     }
 }
 
@@ -135,12 +147,14 @@ fn member(members: &Members, peer: c_int) -> Result<(Place, Channel), Hitch> {
     usize::try_from(peer).ok().and_then(|peer| members.ranks.get(peer)).copied().ok_or(Hitch::Library)
 }
 
+type Send = (Destination, Label, Buffer, SendMode);
+
 /// A checked call, which a persistent request starts many times.
 #[derive(Clone)]
 pub struct Recipe {
     pub comm: Comm,
     pub skips_syncs: bool,
-    pub send: Option<(Destination, Label, Buffer, SendMode)>,
+    pub send: Option<Send>,
     pub receive: Option<(Source, Buffer)>,
 }
 
@@ -155,10 +169,54 @@ pub unsafe fn buffer_of(
     side: &Side,
 ) -> Result<Buffer, Hitch> {
     let layout = layouts.get(comm, job.mpi.handle(side.datatype))?;
-    // Programs pass any buffer, null too, along with `MPI_PROC_NULL`.
-    let count = if side.peer == job.mpi.constants.proc_null { side.count.min(0) } else { side.count };
     // SAFETY: passed on from the caller.
-    unsafe { buffer_at(locations, side.address, count, layout) }
+    unsafe { side.buffer(job, layout, locations) }
+}
+
+/// The safety of each method is as for [`buffer_at`]. The buffer comes last, so that no error must drop it.
+impl Side {
+    #[inline(always)]
+    unsafe fn buffer(&self, job: &Job, layout: &Layout, locations: &mut Locations) -> Result<Buffer, Hitch> {
+        // Programs pass any buffer, null too, along with `MPI_PROC_NULL`.
+        let count = if self.peer == job.mpi.constants.proc_null { self.count.min(0) } else { self.count };
+        // SAFETY: passed on from the caller.
+        unsafe { buffer_at(locations, self.address, count, layout) }
+    }
+
+    #[inline(always)]
+    unsafe fn check_receive(
+        &self,
+        job: &Job,
+        (comm, members): (Comm, &Members),
+        layouts: &Layouts,
+        locations: &mut Locations,
+    ) -> Result<(Source, Buffer), Hitch> {
+        let layout = layouts.get(comm, job.mpi.handle(self.datatype))?;
+        let source = Source::new(job, members, self.peer, self.tag)?;
+        // SAFETY: passed on from the caller.
+        Ok((source, unsafe { self.buffer(job, layout, locations) }?))
+    }
+
+    /// `None` for `MPI_PROC_NULL`.
+    #[inline(always)]
+    unsafe fn check_send(
+        &self,
+        job: &Job,
+        (comm, members): (Comm, &Members),
+        layouts: &Layouts,
+        locations: &mut Locations,
+        mode: SendMode,
+    ) -> Result<Option<Send>, Hitch> {
+        let (layout, tag) = (layouts.get(comm, job.mpi.handle(self.datatype))?, checked_tag(job, self.tag)?);
+        if self.peer == job.mpi.constants.proc_null {
+            return if self.count < 0 { Err(Hitch::Library) } else { Ok(None) };
+        }
+        let (place, channel) = member(members, self.peer)?;
+        let (to, label) =
+            (Destination { place, rank: Rank(self.peer) }, Label { channel, source: members.rank, tag });
+        // SAFETY: passed on from the caller.
+        Ok(Some((to, label, unsafe { self.buffer(job, layout, locations) }?, mode)))
+    }
 }
 
 impl Arguments {
@@ -173,27 +231,20 @@ impl Arguments {
     pub unsafe fn check(&self, job: &Job, state: &mut State) -> Result<Recipe, Hitch> {
         let comm = job.mpi.handle(self.comm);
         let (members, mode) = state.tables.communicators.route(comm).ok_or(Hitch::Library)?;
-        let mut recipe = Recipe { comm, skips_syncs: mode == Mode::Auto, send: None, receive: None };
         let (layouts, locations) = (&state.tables.layouts, &mut state.locations);
-        if let Some(side) = &self.receive {
-            // SAFETY: passed on from the caller.
-            let buffer = unsafe { buffer_of(job, layouts, locations, comm, side) }?;
-            recipe.receive = Some((Source::new(job, members, side.peer, side.tag)?, buffer));
-        }
-        if let Some((side, mode)) = &self.send {
-            // SAFETY: passed on from the caller.
-            let (buffer, tag) =
-                (unsafe { buffer_of(job, layouts, locations, comm, side) }?, checked_tag(job, side.tag)?);
-            if side.peer != job.mpi.constants.proc_null {
-                let (place, channel) = member(members, side.peer)?;
-                recipe.send = Some((
-                    Destination { place, rank: Rank(side.peer) },
-                    Label { channel, source: members.rank, tag },
-                    buffer,
-                    *mode,
-                ));
+        // SAFETY: passed on from the caller.
+        let (receive, send) = unsafe {
+            let receive = match &self.receive {
+                Some(side) => Some(side.check_receive(job, (comm, members), layouts, locations)?),
+                None => None,
+            };
+            match &self.send {
+                Some((side, mode)) => {
+                    (receive, side.check_send(job, (comm, members), layouts, locations, *mode)?)
+                }
+                None => (receive, None),
             }
-        }
-        Ok(recipe)
+        };
+        Ok(Recipe { comm, skips_syncs: mode == Mode::Auto, send, receive })
     }
 }

@@ -80,6 +80,13 @@ impl Array {
         unsafe { self.survey_until(count, |engine, transfer| transfer.is_complete(engine)) }
     }
 
+    /// # Safety
+    /// As for [`Self::survey`].
+    pub unsafe fn has_ours(mut self, count: c_int) -> bool {
+        // SAFETY: passed on from the caller.
+        unsafe { self.survey_until(count, |_, _| true) }
+    }
+
     #[inline]
     unsafe fn survey_until(&mut self, count: c_int, is_enough: impl Fn(&Engine, &Transfer) -> bool) -> bool {
         if self.handles.is_null() || (!ANY_MADE.load(Relaxed) && state::is_settled()) {
@@ -99,7 +106,9 @@ impl Array {
                 };
                 if let Some(transfer) = &state.tables.requests.entry(id).active {
                     self.ours.push((index, id));
-                    transfer.operations().for_each(|operation| self.operations.push(operation));
+                    for operation in transfer.halves().into_iter().flatten() {
+                        self.operations.push(operation);
+                    }
                     if is_enough(&state.engine, transfer) {
                         break;
                     }
@@ -137,7 +146,7 @@ impl Array {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn complete(&self, state: &mut State, (index, id): (usize, RequestId)) -> Completion {
         if !self.consumes {
             let transfer =

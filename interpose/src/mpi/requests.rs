@@ -1,15 +1,16 @@
 //! Our requests. Each has a real, inactive request of the library as its handle.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use onstream_abi::Request;
 use onstream_engine::Tasks;
-use rustc_hash::FxHashMap;
 
 use super::export::{Call, Opaque, SUCCESS};
 use super::forms::Task;
+use super::handle_map::HandleMap;
 use super::recipe::{Hitch, attempt, retry};
 use super::transfer::{Completion, Transfer};
 use super::{Job, abandoned, continuations};
@@ -19,6 +20,11 @@ use crate::state::{State, with_state};
 
 /// False if no request can be ours.
 pub static ANY_MADE: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// The [`Entry::stream`] of the requests that this thread makes.
+    pub static STREAM: Cell<Option<usize>> = const { Cell::new(None) };
+}
 
 /// An index into [`Requests`].
 #[derive(Clone, Copy)]
@@ -75,19 +81,40 @@ impl Entry {
 #[derive(Default)]
 pub struct Requests {
     entries: Vec<Entry>,
-    ids: FxHashMap<Request, RequestId>,
+    ids: HandleMap<Request, RequestId>,
     spare: Vec<RequestId>,
 }
 
 impl Requests {
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, handle: Request) -> Option<RequestId> {
-        self.ids.get(&handle).copied()
+        self.ids.get(handle).copied()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn entry(&mut self, id: RequestId) -> &mut Entry {
         &mut self.entries[id.0]
+    }
+
+    #[inline(always)]
+    pub fn need_spare(&self) -> Result<(), Hitch> {
+        if self.spare.is_empty() { Err(Hitch::Placeholder) } else { Ok(()) }
+    }
+
+    /// After [`Self::need_spare`].
+    #[inline(always)]
+    pub fn take_spare(&mut self) -> RequestId {
+        let id = self.spare.pop().expect("the call has made sure of one");
+        self.entry(id).stream = STREAM.get();
+        id
+    }
+
+    /// Returns its handle.
+    #[inline(always)]
+    pub fn activate(&mut self, id: RequestId, transfer: Transfer) -> Request {
+        let entry = self.entry(id);
+        entry.active = Some(transfer);
+        entry.handle
     }
 }
 
@@ -97,11 +124,9 @@ pub fn take_spare<T>(
     state: &mut State,
     check: impl FnOnce(&mut State) -> Result<T, Hitch>,
 ) -> Result<(RequestId, T), Hitch> {
-    let id = *state.tables.requests.spare.last().ok_or(Hitch::Placeholder)?;
+    state.tables.requests.need_spare()?;
     let task = check(state)?;
-    state.tables.requests.spare.pop();
-    state.tables.requests.entry(id).stream = None;
-    Ok((id, task))
+    Ok((state.tables.requests.take_spare(), task))
 }
 
 /// A request that `fill` gives its content.
@@ -125,14 +150,16 @@ pub fn open<T: Task>(
     check: impl FnOnce(&mut State) -> Result<T, Hitch>,
     is_persistent: bool,
 ) -> Result<Request, Hitch> {
-    let (id, task) = take_spare(state, check)?;
     if is_persistent {
+        let (id, task) = take_spare(state, check)?;
         let task = task.persist(state);
         make_persistent(state, id, task);
-    } else {
-        state.tables.requests.entry(id).active = Some(task.start_once(state));
+        return Ok(state.tables.requests.entry(id).handle);
     }
-    Ok(state.tables.requests.entry(id).handle)
+    state.tables.requests.need_spare()?;
+    let transfer = check(state)?.start_once(state);
+    let id = state.tables.requests.take_spare();
+    Ok(state.tables.requests.activate(id, transfer))
 }
 
 /// Takes an active request's transfer. Also returns whether its handle is now void.
@@ -226,7 +253,7 @@ pub fn add_placeholder(job: &Job) {
 pub fn free_placeholders(job: &Job) {
     let handles: Vec<_> = with_state(|state| {
         let Requests { entries, ids, spare, .. } = &mut state.tables.requests;
-        spare.drain(..).map(|id| entries[id.0].handle).inspect(|handle| _ = ids.remove(handle)).collect()
+        spare.drain(..).map(|id| entries[id.0].handle).inspect(|&handle| ids.remove(handle)).collect()
     });
     // The job is ending, so a failure here loses nothing.
     handles.into_iter().for_each(|handle| _ = job.mpi.request_free(handle));

@@ -58,7 +58,8 @@ impl Recipe {
         sent.map_or(received, |(bytes, is_on_device)| (bytes, is_on_device | received.1))
     }
 
-    pub fn hold(&self, state: &mut State, tasks: &mut Tasks) -> Transfer {
+    #[inline(always)]
+    pub fn enqueue(self, state: &mut State, tasks: &mut Tasks) -> Transfer {
         let (bytes, is_on_device) = self.size_and_place();
         if is_on_device {
             state.engine.timeline.note_mode(self.skips_syncs);
@@ -66,14 +67,14 @@ impl Recipe {
         state.engine.timeline.notes.add(|| Note::Rerouted { is_on_device, bytes });
         state.engine.follow_kernels_starts();
         let mut transfer = self.blank_transfer();
-        if let Some((to, label, buffer, mode)) = self.send.clone() {
+        if let Some((to, label, buffer, mode)) = self.send {
             match state.engine.hold_send(tasks, to, label, buffer, mode) {
                 send if mode == SendMode::Buffered => super::abandoned::add(state, send),
                 send => transfer.send = Some(send),
             }
         }
-        if let Some((Source::Pattern(pattern), buffer)) = &self.receive {
-            transfer.receive = Some(state.engine.hold_receive(tasks, *pattern, buffer.clone()));
+        if let Some((Source::Pattern(pattern), buffer)) = self.receive {
+            transfer.receive = Some(state.engine.hold_receive(tasks, pattern, buffer));
         }
         transfer
     }
@@ -84,24 +85,24 @@ impl Recipe {
         state.engine.timeline.notes.add(|| Note::Rerouted { is_on_device, bytes });
         state.engine.follow_kernels_starts();
         let mut transfer = self.blank_transfer();
-        let note = |engine: &mut Engine, buffer: &Buffer| engine.before_message(buffer, self.skips_syncs);
         if let Some((to, label, buffer, mode)) = self.send {
             let engine = &mut state.engine;
-            note(engine, &buffer);
+            engine.before_message(&buffer, self.skips_syncs);
             match mode {
-                SendMode::Synchronous => transfer.send = Some(engine.send(to, label, buffer, true)),
-                _ if engine.send_at_once(to, label, &buffer) => {}
-                SendMode::Standard => transfer.send = Some(engine.send(to, label, buffer, false)),
-                SendMode::Copied => transfer.send = Some(engine.send_copy(to, label, &buffer, false)),
+                _ if mode != SendMode::Synchronous && engine.send_at_once(to, label, &buffer) => {}
+                SendMode::Standard | SendMode::Synchronous => {
+                    transfer.send = Some(engine.send(to, label, buffer, mode == SendMode::Synchronous))
+                }
+                SendMode::Copied => transfer.send = Some(engine.send_copy(to, label, buffer, false)),
                 SendMode::Buffered => {
-                    let send = engine.send_copy(to, label, &buffer, true);
+                    let send = engine.send_copy(to, label, buffer, true);
                     transfer.has_failed = engine.outcome(send).delivery == Delivery::Failed;
                     super::abandoned::add(state, send);
                 }
             }
         }
         if let Some((source, buffer)) = self.receive {
-            note(&mut state.engine, &buffer);
+            state.engine.before_message(&buffer, self.skips_syncs);
             transfer.receive = match source {
                 Source::Pattern(pattern) => Some(state.engine.receive(pattern, buffer)),
                 Source::Claimed(operation) => Some(state.engine.receive_claimed(operation, buffer)),
@@ -201,7 +202,12 @@ impl Transfer {
     #[inline(always)]
     pub fn finish(&self, job: &Job, engine: &mut Engine) -> Completion {
         let completion = self.conclude(job, engine);
-        self.operations().for_each(|operation| engine.finish(operation));
+        if let Some(send) = self.send {
+            engine.finish(send);
+        }
+        if let Some(receive) = self.receive {
+            engine.finish(receive);
+        }
         completion
     }
 }

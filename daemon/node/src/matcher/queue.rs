@@ -33,12 +33,12 @@ impl<K: Copy + Ord, T: Keyed<K>> Queue<K, T> {
         self.recent.is_empty() && self.indexed.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, entry: T) {
         self.recent.push_back(entry);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take<const N: usize>(
         &mut self,
         fits: impl Fn(&T) -> bool,
@@ -48,6 +48,15 @@ impl<K: Copy + Ord, T: Keyed<K>> Queue<K, T> {
         if self.indexed.is_empty() && fits(self.recent.front()?) {
             return self.recent.pop_front();
         }
+        self.take_later(fits, keys)
+    }
+
+    #[inline(never)]
+    fn take_later<const N: usize>(
+        &mut self,
+        fits: impl Fn(&T) -> bool,
+        keys: impl Fn() -> [K; N],
+    ) -> Option<T> {
         match self.find(fits, keys)? {
             Place::Recent(position) => self.recent.remove(position),
             Place::Indexed(number) => self.remove_indexed(number),

@@ -41,7 +41,7 @@ const MAX_PREFETCH: usize = 32 * LINE;
 pub struct Corrupt;
 
 fn entry_bytes(payload: usize) -> usize {
-    (HEADER + payload).next_multiple_of(LINE)
+    (HEADER + payload + (LINE - 1)) & !(LINE - 1)
 }
 
 pub struct Writer<S = Mapped> {
@@ -75,6 +75,7 @@ impl<S: Storage> Writer<S> {
         }
     }
 
+    #[inline(always)]
     pub fn has_room(&mut self, payload: usize) -> bool {
         let bytes = entry_bytes(payload);
         let end = self.start_of(bytes) + bytes + LINE;
@@ -87,7 +88,7 @@ impl<S: Storage> Writer<S> {
 
     /// Adds a record for the next [`Self::publish`]. False if the ring is full.
     #[must_use]
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, record: Record, payload: &[u8]) -> bool {
         assert!(payload.len() <= MAX_PAYLOAD);
         if !self.has_room(payload.len()) {
@@ -120,7 +121,7 @@ impl<S: Storage> Writer<S> {
         self.cleared = position;
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_header(&mut self, header: Header) {
         match self.held {
             None => self.held = Some(header),
@@ -181,11 +182,13 @@ impl<S: Storage> Reader<S> {
         if word == 0 {
             return Ok(None);
         }
-        for offset in (LINE..=MAX_PREFETCH.min(word >> RUN_SHIFT)).step_by(LINE) {
-            self.shared.prefetch(self.position + offset, false);
+        if let run @ 1.. = word >> RUN_SHIFT {
+            for line in 1..=MAX_PREFETCH.min(run) / LINE {
+                self.shared.prefetch(self.position + line * LINE, false);
+            }
+            self.run_end = self.position + run;
+            word %= 1 << RUN_SHIFT;
         }
-        self.run_end = self.run_end.max(self.position + (word >> RUN_SHIFT));
-        word %= 1 << RUN_SHIFT;
         if word == WRAP {
             self.position = self.position.next_multiple_of(S::BYTES);
             word = self.shared.load(Word::At(self.position), Ordering::Acquire);

@@ -53,6 +53,12 @@ impl Buffer {
         self.span().scatter.is_none()
     }
 
+    /// Whether it keeps neither a layout nor its bytes alive.
+    #[inline]
+    pub(crate) fn is_borrowed_block(&self) -> bool {
+        self.is_block() && !matches!(self, Self::Host(host) if host.is_owned())
+    }
+
     /// Whether the host could look at it while stream work moves it.
     #[inline]
     pub(crate) fn is_visible(&self) -> bool {

@@ -8,7 +8,7 @@ use super::mailbox::Phase;
 use super::peer::PeerId;
 use super::queues::Queues;
 use super::{Buffer, Engine};
-use crate::device::{Context, DeviceAddress};
+use crate::device::{Context, DeviceAddress, DeviceMemory, Spread};
 use crate::kernel::View;
 
 #[derive(Default)]
@@ -25,7 +25,7 @@ pub struct Attachment {
 
 impl Engine {
     /// Must come before each send or receive. `skips_syncs` is the communicator's mode.
-    #[inline]
+    #[inline(always)]
     pub fn before_message(&mut self, buffer: &Buffer, skips_syncs: bool) {
         // Its peer may take it as word that our part of a window is ready, and go there by itself.
         if self.windows.any() && self.timeline.is_in_debt() {
@@ -34,7 +34,7 @@ impl Engine {
         self.before_use_of(buffer, skips_syncs);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn before_use_of(&mut self, buffer: &Buffer, skips_syncs: bool) {
         if let Some(memory) = buffer.device_memory() {
             self.attach(memory.context);
@@ -101,9 +101,20 @@ impl Engine {
     /// An operation's buffer, if our kernel can use it.
     #[inline(always)]
     pub(super) fn view_of(&mut self, id: OpId) -> Option<View> {
-        let Buffer::Device(span, memory) = &self.operations[id].buffer else { return None };
-        let (span, memory) = (span.clone(), *memory);
-        self.view(&span, &memory)
+        match &self.operations[id].buffer {
+            Buffer::Host(_) => None,
+            Buffer::Device(span, memory) if span.scatter.is_none() && self.reaches(memory) => {
+                Some(View::block(DeviceAddress(span.address), span.len))
+            }
+            buffer => self.view_of_buffer(&buffer.clone()),
+        }
+    }
+
+    /// Whether our kernel can use the memory, without taking up a GPU first.
+    #[inline(always)]
+    pub(super) fn reaches(&self, memory: &DeviceMemory) -> bool {
+        memory.spread != Spread::Mixed
+            && self.timeline.gpu().is_some_and(|gpu| gpu.has_kernel && gpu.context == memory.context)
     }
 
     /// Asks peers to unmap all our memory. [`Self::detach`] may follow once [`Self::may_detach`].

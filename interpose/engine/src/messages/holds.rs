@@ -5,11 +5,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use onstream_node::matcher::Pattern;
-use onstream_node::record::{Channel, Label, OpId, Record};
+use onstream_node::record::{Label, OpId, Record};
 use onstream_node::trace::records;
 
 use super::operation::{Delivery, Envelope, Operation, State};
 use super::peer::PeerId;
+use super::queues::Origin;
 use super::{Buffer, Destination, Engine};
 use crate::collectives::{Collective, Kind, Members, Serial};
 
@@ -21,6 +22,12 @@ pub enum SendMode {
     Copied,
     /// Copied at once, and then complete.
     Buffered,
+}
+
+impl SendMode {
+    fn copies(self) -> bool {
+        matches!(self, Self::Copied | Self::Buffered)
+    }
 }
 
 type Report = Box<dyn FnOnce(&mut Engine) + Send>;
@@ -46,9 +53,15 @@ enum Task {
 pub struct Tasks {
     /// With each, whether it acts on the host, and so cannot run ahead of the stream.
     list: VecDeque<(Task, bool)>,
+    /// While a call is making them. What may run ahead then begins at once, and is never listed.
+    pub(super) origin: Option<Origin>,
 }
 
 impl Tasks {
+    pub(super) fn of(origin: Origin) -> Self {
+        Self { list: VecDeque::new(), origin: Some(origin) }
+    }
+
     /// `report` runs before the stream goes on, and must finish the operations.
     pub fn wait(&mut self, mut operations: Vec<OpId>, report: impl FnOnce(&mut Engine) + Send + 'static) {
         operations.reverse();
@@ -84,10 +97,15 @@ impl Tasks {
 
 impl Engine {
     /// Also uploads the buffer's layout, while the driver can be asked for room.
+    #[inline(always)]
     pub(super) fn is_for_kernel(&mut self, buffer: &Buffer) -> bool {
-        !buffer.is_visible() && self.view_of_buffer(buffer).is_some()
+        let Buffer::Device(span, memory) = buffer else { return false };
+        !buffer.is_visible()
+            && ((span.scatter.is_none() && self.reaches(memory))
+                || self.view_of_buffer(&buffer.clone()).is_some())
     }
 
+    #[inline(always)]
     pub fn hold_send(
         &mut self,
         tasks: &mut Tasks,
@@ -98,24 +116,39 @@ impl Engine {
     ) -> OpId {
         // An empty message is all signal, so it too must wait for the stream.
         let needs_stream = !self.is_for_kernel(&buffer);
+        let is_held = needs_stream || mode.copies() || !self.begin_ahead(tasks);
         let state = State::Queued { synchronous: mode == SendMode::Synchronous };
-        let (peer, id) = self.add_send(to, Operation::new(buffer, state, label).held());
+        let (peer, id) = self.add_send(to, Operation::new(buffer, state, label).enqueued(is_held));
+        if is_held {
+            self.withhold(peer, id);
+            tasks.list.push_back((Task::Send(id, peer, mode), needs_stream));
+        } else {
+            self.dispatch_in_turn(peer, id);
+        }
+        id
+    }
+
+    fn withhold(&mut self, peer: PeerId, id: OpId) {
+        let channel = self.operations[id].outcome.envelope.label.channel;
         if self.operations[id].buffer.device_memory().is_some() {
             self.awaits_outbox(peer);
         }
         let withheld = &mut self.peer(peer).withheld;
-        match withheld.iter_mut().find(|(channel, _)| *channel == label.channel) {
+        match withheld.iter_mut().find(|(listed, _)| *listed == channel) {
             Some((_, sends)) => sends.push_back(id),
-            None => withheld.push((label.channel, VecDeque::from([id]))),
+            None => withheld.push((channel, VecDeque::from([id]))),
         }
-        tasks.list.push_back((Task::Send(id, peer, mode), needs_stream));
-        id
     }
 
+    #[inline(always)]
     pub fn hold_receive(&mut self, tasks: &mut Tasks, pattern: Pattern, buffer: Buffer) -> OpId {
         let needs_stream = buffer.size() > 0 && !self.is_for_kernel(&buffer);
-        let id = self.start_receive(pattern, Operation::new(buffer, State::Posted, Label::default()).held());
-        tasks.list.push_back((Task::Receive(id), needs_stream));
+        let is_held = needs_stream || !self.begin_ahead(tasks);
+        let operation = Operation::new(buffer, State::Posted, Label::default());
+        let id = self.start_receive(pattern, operation.enqueued(is_held));
+        if is_held {
+            tasks.list.push_back((Task::Receive(id), needs_stream));
+        }
         id
     }
 
@@ -134,20 +167,21 @@ impl Engine {
             self.discard_schedule(trial);
         }
         let sample = collective.sample().cloned().unwrap_or(Buffer::EMPTY);
-        let id = self.operations.insert(Operation::new(sample, State::Scheduled, Label::default()).held());
+        let id =
+            self.operations.insert(Operation::new(sample, State::Scheduled, Label::default()).enqueued(true));
         self.trace_call(id, records::Kind::Collective, None);
         let task = Task::Collective(id, Box::new((Arc::clone(members), serial, collective.clone())));
         tasks.list.push_back((task, needs_stream));
         id
     }
 
-    /// Posts the envelopes of a channel's held sends, which a later one must not overtake: all, or
-    /// those before `until`, which is then no longer listed.
-    pub(super) fn announce_withheld(&mut self, peer: PeerId, channel: Channel, until: Option<OpId>) {
+    /// Posts the envelopes of the held sends that `send` must not overtake. It is then not listed itself.
+    pub(super) fn announce_withheld(&mut self, peer: PeerId, send: OpId) {
+        let channel = self.operations[send].outcome.envelope.label.channel;
         let Some(index) = self.peer(peer).withheld.iter().position(|(listed, _)| *listed == channel) else {
             return;
         };
-        while let Some(id) = self.peer(peer).withheld[index].1.pop_front().filter(|&id| Some(id) != until) {
+        while let Some(id) = self.peer(peer).withheld[index].1.pop_front().filter(|&id| id != send) {
             self.operations[id].is_overtaken = true;
             self.dispatch(peer, id);
         }
@@ -205,7 +239,7 @@ impl Engine {
     }
 
     fn begin_send(&mut self, id: OpId, peer: PeerId, mode: SendMode) {
-        if matches!(mode, SendMode::Copied | SendMode::Buffered) {
+        if mode.copies() {
             let copy = self.copy_of(&self.operations[id].buffer.clone(), false);
             let operation = &mut self.operations[id];
             match copy {
@@ -216,9 +250,7 @@ impl Engine {
         let operation = &mut self.operations[id];
         operation.is_held = false;
         if !operation.is_overtaken {
-            let channel = operation.outcome.envelope.label.channel;
-            self.announce_withheld(peer, channel, Some(id));
-            self.dispatch(peer, id);
+            self.dispatch_in_turn(peer, id);
         }
     }
 }

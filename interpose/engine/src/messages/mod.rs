@@ -173,12 +173,16 @@ impl Engine {
         self.seat.expect("messages follow `take_seat`")
     }
 
-    #[inline]
+    #[inline(always)]
     fn peer_id(&mut self, place: Place) -> PeerId {
         match place {
             Place::Near(slot) => self.peer_ids[slot.index()].unwrap_or_else(|| self.meet(slot)),
-            Place::Far(rank) => self.far_peer_ids.get(&rank).copied().unwrap_or_else(|| self.meet_far(rank)),
+            Place::Far(rank) => self.far_peer_id(rank),
         }
+    }
+
+    fn far_peer_id(&mut self, rank: FarRank) -> PeerId {
+        self.far_peer_ids.get(&rank).copied().unwrap_or_else(|| self.meet_far(rank))
     }
 
     /// Meets the ranks that have opened links to us.
@@ -227,6 +231,7 @@ impl Engine {
         PeerId(self.peers.len() - 1)
     }
 
+    #[inline(always)]
     fn peer(&mut self, id: PeerId) -> &mut Peer {
         &mut self.peers[id.0]
     }

@@ -125,14 +125,15 @@ pub struct Operation {
     pub batch: BatchId,
     /// Mail that our host has yet to copy for it.
     pub fetches: usize,
-    /// It is enqueued, and its stream has yet to get there. It may be matched, but nothing moves.
+    pub is_enqueued: bool,
+    /// Its stream has yet to get there. It may be matched, but nothing moves.
     pub is_held: bool,
     /// A held send that has been dispatched, to keep its place before a later one.
     pub is_overtaken: bool,
     /// It takes this many more calls of `finish` to forget it.
     pub shares: u8,
-    /// By [`Watcher`].
-    is_watched: [bool; WATCHERS],
+    /// A bit for each [`Watcher`].
+    watchers: u8,
 }
 
 /// Who wants to hear of a change to an operation, and so need not look at it until then.
@@ -146,7 +147,7 @@ pub enum Watcher {
 const WATCHERS: usize = 3;
 
 impl Operation {
-    #[inline]
+    #[inline(always)]
     pub fn new(buffer: Buffer, state: State, label: Label) -> Self {
         let outcome =
             Outcome { envelope: Envelope { label, bytes: buffer.size() }, delivery: Delivery::Done };
@@ -160,19 +161,22 @@ impl Operation {
             moved: 0,
             batch: BatchId::default(),
             fetches: 0,
+            is_enqueued: false,
             is_held: false,
             is_overtaken: false,
             shares: 0,
-            is_watched: [false; WATCHERS],
+            watchers: 0,
         }
     }
 
+    #[inline(always)]
     pub fn serving(self, purpose: Purpose) -> Self {
         Self { purpose, ..self }
     }
 
-    pub fn held(self) -> Self {
-        Self { is_held: true, ..self }
+    #[inline(always)]
+    pub fn enqueued(self, is_held: bool) -> Self {
+        Self { is_enqueued: true, is_held, ..self }
     }
 
     pub fn fold(&self) -> Option<Reduction> {
@@ -189,6 +193,7 @@ impl Operation {
     }
 
     /// Counts up to `bytes` more as issued, and returns their offset and length in the buffer.
+    #[inline(always)]
     pub fn advance(&mut self, bytes: usize) -> (usize, usize) {
         let piece = (self.moved, bytes.min(self.remaining()));
         self.moved += piece.1;
@@ -198,6 +203,7 @@ impl Operation {
         piece
     }
 
+    #[inline(always)]
     pub fn is_issued(&self) -> bool {
         matches!(self.state, State::Issued) && self.fetches == 0 && !self.is_held
     }
@@ -206,18 +212,37 @@ impl Operation {
 /// Operations by the ids that travel in records.
 #[derive(Default)]
 pub struct Operations {
-    all: slab::Slab<Operation>,
+    all: Vec<Operation>,
+    /// Their places hold nothing that must be dropped.
+    vacant: Vec<OpId>,
     /// Those that were watched, and may have changed since.
     changed: [Vec<OpId>; WATCHERS],
 }
 
 impl Operations {
+    /// An operation is large, so it is written once, in its place, and never moved.
+    #[inline(always)]
     pub fn insert(&mut self, operation: Operation) -> OpId {
-        OpId(u32::try_from(self.all.insert(operation)).expect("memory runs out long before the ids do"))
+        let id = self.vacant.pop().unwrap_or_else(|| self.grow());
+        std::mem::forget(std::mem::replace(&mut self.all[id.0 as usize], operation));
+        id
     }
 
-    pub fn remove(&mut self, id: OpId) -> Operation {
-        self.all.remove(id.0 as usize)
+    #[cold]
+    fn grow(&mut self) -> OpId {
+        self.all.push(Operation::new(Buffer::EMPTY, State::Issued, Label::default()));
+        OpId(u32::try_from(self.all.len() - 1).expect("memory runs out long before the ids do"))
+    }
+
+    /// Returns its scratch memory.
+    #[inline(always)]
+    pub fn remove(&mut self, id: OpId) -> Option<Box<Scratch>> {
+        self.vacant.push(id);
+        let operation = &mut self.all[id.0 as usize];
+        if !(matches!(operation.state, State::Issued) && operation.buffer.is_borrowed_block()) {
+            (operation.state, operation.buffer) = (State::Issued, Buffer::EMPTY);
+        }
+        operation.scratch.take()
     }
 
     pub fn watch(&mut self, id: OpId, watcher: Watcher) {
@@ -225,7 +250,7 @@ impl Operations {
         if self[id].is_issued() {
             self.changed[watcher as usize].push(id);
         } else {
-            self.all[id.0 as usize].is_watched[watcher as usize] = true;
+            self.all[id.0 as usize].watchers |= 1 << watcher as u8;
         }
     }
 
@@ -234,7 +259,7 @@ impl Operations {
     }
 
     pub fn messages_mut(&mut self) -> impl Iterator<Item = &mut Message> {
-        self.all.iter_mut().filter_map(|(_, operation)| match &mut operation.state {
+        self.all.iter_mut().filter_map(|operation| match &mut operation.state {
             State::Matched(message) => Some(message),
             _ => None,
         })
@@ -244,15 +269,17 @@ impl Operations {
 impl std::ops::Index<OpId> for Operations {
     type Output = Operation;
 
+    #[inline(always)]
     fn index(&self, id: OpId) -> &Operation {
         &self.all[id.0 as usize]
     }
 }
 
 impl std::ops::IndexMut<OpId> for Operations {
+    #[inline(always)]
     fn index_mut(&mut self, id: OpId) -> &mut Operation {
         let operation = &mut self.all[id.0 as usize];
-        if operation.is_watched != [false; WATCHERS] {
+        if operation.watchers != 0 {
             tell_watchers(&mut self.changed, operation, id);
         }
         operation
@@ -261,7 +288,8 @@ impl std::ops::IndexMut<OpId> for Operations {
 
 #[cold]
 fn tell_watchers(changed: &mut [Vec<OpId>; WATCHERS], operation: &mut Operation, id: OpId) {
-    for (changed, is_watched) in changed.iter_mut().zip(std::mem::take(&mut operation.is_watched)) {
-        changed.extend(is_watched.then_some(id));
+    let watchers = std::mem::take(&mut operation.watchers);
+    for (watcher, changed) in changed.iter_mut().enumerate() {
+        changed.extend((watchers & 1 << watcher != 0).then_some(id));
     }
 }

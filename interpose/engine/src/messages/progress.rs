@@ -85,6 +85,7 @@ impl Engine {
         self.peers.iter_mut().fold(false, |moved, peer| peer.publish() | moved)
     }
 
+    #[inline(never)]
     fn read_records(&mut self, peer: PeerId) -> bool {
         let mut reader = self.readers[peer.0].take().expect("reading does not nest");
         let (before, mut any_urgent) = (self.arrivals, false);
@@ -116,6 +117,7 @@ impl Engine {
         self.matcher.has_receives() || self.peers[peer.0].assembly.has_receive()
     }
 
+    #[inline(always)]
     fn on_record(&mut self, peer: PeerId, record: Record, payload: &[u8]) {
         let handle = || payload.try_into().expect("the record carries an IPC handle");
         if let Record::Mailed { mail, .. } | Record::MailedPiece { mail, .. } = record {

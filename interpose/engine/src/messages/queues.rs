@@ -38,28 +38,38 @@ impl Queues {
     }
 }
 
-/// One call's tasks, on their way to its stream.
-pub struct Submission {
+/// A call that enqueues.
+#[derive(Clone, Copy)]
+pub struct Origin {
     caller: Caller,
     stream: Stream,
-    tasks: Tasks,
-    waits: bool,
+    /// Whether the stream is sure to get to the call, once that has been asked.
     is_certain: Option<bool>,
+    has_run_ahead: bool,
+}
+
+/// One call's tasks, on their way to its stream.
+pub struct Submission {
+    pub tasks: Tasks,
+    /// `None` before the first step.
+    waits: Option<bool>,
     is_gated: bool,
     waiting_since: Option<Instant>,
 }
 
 impl Submission {
-    pub fn new(caller: Caller, stream: Stream, tasks: Tasks) -> Self {
-        Self {
-            caller,
-            stream,
-            waits: tasks.ends_with_wait(),
-            tasks,
-            is_certain: None,
-            is_gated: false,
-            waiting_since: None,
-        }
+    #[inline]
+    pub fn new(caller: Caller, stream: Stream) -> Self {
+        let origin = Origin { caller, stream, is_certain: None, has_run_ahead: false };
+        Self { tasks: Tasks::of(origin), waits: None, is_gated: false, waiting_since: None }
+    }
+
+    pub fn stream(&mut self) -> Stream {
+        self.origin().stream
+    }
+
+    fn origin(&mut self) -> &mut Origin {
+        self.tasks.origin.as_mut().expect("its tasks are a call's")
     }
 }
 
@@ -76,18 +86,46 @@ impl Engine {
         self.kernel_reaches(context) && self.timeline.open_gates()
     }
 
+    #[inline(always)]
+    fn is_certain(&mut self, origin: &mut Origin) -> bool {
+        *origin.is_certain.get_or_insert_with(|| {
+            self.timeline.counters.queued += 1;
+            self.timeline.see_queue(origin.caller, origin.stream)
+        })
+    }
+
+    /// Whether an operation of the kernel's may begin now, and not as one more of `tasks`.
+    pub(super) fn begin_ahead(&mut self, tasks: &mut Tasks) -> bool {
+        let is_next = tasks.is_empty();
+        let Some(origin) = tasks.origin.as_mut().filter(|_| is_next) else { return false };
+        (self.is_certain(origin) && !self.timeline.is_held()).then(|| self.get_ahead(origin)).is_some()
+    }
+
+    #[inline(always)]
+    fn get_ahead(&mut self, origin: &mut Origin) {
+        self.timeline.run_ahead(origin.caller, origin.stream);
+        (origin.has_run_ahead, self.queues.has_run_ahead, self.queues.is_stalled) = (true, true, false);
+    }
+
     /// Never blocks, and must be repeated until it is done.
+    #[inline]
     pub fn submit_step(&mut self, submission: &mut Submission) -> Submitted {
-        let Submission { caller, stream, waits, .. } = *submission;
-        self.timeline.counters.queued += u64::from(submission.is_certain.is_none());
-        let is_certain =
-            *submission.is_certain.get_or_insert_with(|| self.timeline.see_queue(caller, stream));
+        if submission.waits.is_none() && submission.tasks.is_empty() && submission.origin().has_run_ahead {
+            self.timeline.counters.ahead += 1;
+            return Submitted::Done;
+        }
+        self.submit_tasks(submission)
+    }
+
+    fn submit_tasks(&mut self, submission: &mut Submission) -> Submitted {
+        let waits = *submission.waits.get_or_insert_with(|| submission.tasks.ends_with_wait());
+        let is_certain = self.is_certain(submission.origin());
+        let Origin { caller, stream, .. } = *submission.origin();
         let may_run_ahead = is_certain && !submission.is_gated && !submission.tasks.needs_stream();
         let is_done = if may_run_ahead && !self.timeline.is_held() {
-            self.run_ahead(submission)
+            self.run_ahead(submission, waits)
         } else if !submission.is_gated {
-            submission.is_gated = true;
-            submission.waits &= may_run_ahead;
+            (submission.is_gated, submission.waits) = (true, Some(waits && may_run_ahead));
             return self.put_at_gate(caller, stream, &mut submission.tasks, is_certain);
         } else {
             // Once the host has caught up with the gates, the next call can run ahead again.
@@ -101,17 +139,16 @@ impl Engine {
         } else if self.in_wait {
             return Submitted::NotYet;
         } else if !std::mem::replace(&mut submission.is_gated, true) {
-            submission.waits = false;
+            submission.waits = Some(false);
             return self.put_at_gate(caller, stream, &mut submission.tasks, is_certain);
         }
         Submitted::Done
     }
 
     /// Returns whether all tasks are done.
-    fn run_ahead(&mut self, submission: &mut Submission) -> bool {
-        self.timeline.run_ahead(submission.caller, submission.stream);
-        (self.queues.has_run_ahead, self.queues.is_stalled) = (true, false);
-        if submission.waits && self.is_too_far_ahead() {
+    fn run_ahead(&mut self, submission: &mut Submission, waits: bool) -> bool {
+        self.get_ahead(submission.origin());
+        if waits && self.is_too_far_ahead() {
             // A GPU that gets on is worth waiting for.
             submission.waiting_since.take_if(|_| self.timeline.poll_oldest());
             return false;
@@ -121,9 +158,9 @@ impl Engine {
             self.progress();
             self.run_tasks(&mut submission.tasks, false);
         }
-        if submission.waits && submission.tasks.is_empty() {
+        if waits && submission.tasks.is_empty() {
             self.publish();
-            self.timeline.wait_ahead(submission.stream);
+            self.timeline.wait_ahead(submission.origin().stream);
         }
         submission.tasks.is_empty()
     }

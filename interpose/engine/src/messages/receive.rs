@@ -26,21 +26,30 @@ pub struct Fetch {
 }
 
 impl Engine {
-    #[inline]
+    #[inline(always)]
     pub fn receive(&mut self, pattern: Pattern, buffer: Buffer) -> OpId {
         self.start_receive(pattern, Operation::new(buffer, State::Posted, Label::default()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn start_receive(&mut self, pattern: Pattern, mut operation: Operation) -> OpId {
         operation.partner = (pattern.source, pattern.tag);
         let id = self.operations.insert(operation);
         self.trace_call(id, Kind::Receive, Some(pattern.channel));
+        if self.matcher.has_messages() {
+            self.look_for_message(id, pattern);
+        } else {
+            self.matcher.keep_receive(pattern, id);
+        }
+        id
+    }
+
+    #[inline(never)]
+    fn look_for_message(&mut self, id: OpId, pattern: Pattern) {
         match self.matcher.take_message(&pattern) {
             Some((label, message)) => self.pair(id, label, message),
             None => self.matcher.keep_receive(pattern, id),
         }
-        id
     }
 
     /// Looks among the messages that [`Self::progress`] has brought in.
@@ -78,7 +87,7 @@ impl Engine {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn on_message(&mut self, peer: PeerId, label: Label, payload: Payload) {
         let message = Message { peer, arrival: self.arrivals, payload };
         match self.matcher.take_receive(&label) {
@@ -87,7 +96,7 @@ impl Engine {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn note_match(&mut self, id: OpId, label: Label, bytes: usize) {
         let operation = &mut self.operations[id];
         self.timeline.counters.matched += operation.weight();
@@ -106,22 +115,23 @@ impl Engine {
     }
 
     /// Stream work is left for the wait, so that what the program launches before it overlaps.
-    #[inline]
+    #[inline(always)]
     fn pair(&mut self, id: OpId, label: Label, message: Message) {
         self.note_match(id, label, message.payload.size());
         self.trace_match(id, message.arrival);
         self.take_up(id, message);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_up(&mut self, id: OpId, message: Message) {
+        let operation = &mut self.operations[id];
         match &message.payload {
-            _ if self.operations[id].is_held => {}
+            _ if operation.is_held => {}
             Payload::Bytes(bytes) => return self.deliver_inline(id, message.peer, bytes),
-            Payload::Mail(_) => self.peer(message.peer).matched.push_back(id),
+            Payload::Mail(_) => self.peers[message.peer.0].matched.push_back(id),
             Payload::Offer { .. } | Payload::Withheld { .. } => self.unanswered.push_back(id),
         }
-        self.operations[id].state = State::Matched(message);
+        operation.state = State::Matched(message);
     }
 
     #[inline]
@@ -184,7 +194,13 @@ impl Engine {
     /// Starts the receives that have met this peer's mail: they all wait on one flag.
     pub(super) fn start_mail_from(&mut self, peer: PeerId) {
         while let Some(id) = self.peer(peer).matched.pop_front() {
-            self.start(id);
+            let state = &mut self.operations[id].state;
+            let State::Matched(Message { arrival, payload: Payload::Mail(mail), .. }) = *state else {
+                self.start(id);
+                continue;
+            };
+            *state = State::Collecting;
+            self.collect(id, peer, mail, arrival);
         }
     }
 
@@ -207,7 +223,7 @@ impl Engine {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn start(&mut self, id: OpId) {
         let Message { peer, arrival, payload } =
             self.take_message(id).expect("only matched receives are started");
@@ -262,6 +278,7 @@ impl Engine {
     }
 
     /// Promises to take a message, or its next piece, out of the mailbox.
+    #[inline(always)]
     pub(super) fn collect(&mut self, id: OpId, peer: PeerId, mail: Mail, arrival: u64) {
         let whole = self.view_of(id);
         let (offset, len) = self.operations[id].advance(mail.extent.len);

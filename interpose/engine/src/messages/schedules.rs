@@ -185,10 +185,12 @@ impl Engine {
         run.next > first
     }
 
+    #[inline]
     pub(super) fn issue_all(&mut self, operations: &[OpId]) -> bool {
-        self.answer_offers();
-        operations.iter().for_each(|&id| self.start_mail_of(id));
-        operations.iter().all(|&id| self.operations[id].is_issued())
+        if !self.unanswered.is_empty() {
+            self.answer_offers();
+        }
+        operations.iter().fold(true, |all, &id| self.issue(id) & all)
     }
 
     fn take_step(&mut self, step: &Step, run: &mut Run, pending: &mut Vec<OpId>) {
@@ -226,9 +228,9 @@ impl Engine {
             },
             Step::Expect(_) => {}
             Step::Fence => {
-                pending.iter().for_each(|&id| self.trace_completion(id));
-                for operation in pending.drain(..).map(|id| self.operations.remove(id)) {
-                    run.note(operation.batch, operation.outcome.delivery);
+                for id in pending.drain(..) {
+                    run.note(self.operations[id].batch, self.outcome(id).delivery);
+                    self.finish(id);
                 }
             }
         }

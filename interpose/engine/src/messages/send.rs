@@ -24,45 +24,48 @@ fn piece_of(room: usize) -> usize {
 
 impl Engine {
     /// The short way for a small host message that has nothing to queue behind. True if it has gone.
-    #[inline]
+    #[inline(always)]
     pub fn send_at_once(&mut self, to: Destination, label: Label, buffer: &Buffer) -> bool {
         let is_sent = self.post_at_once(to, label, buffer);
         self.timeline.counters.off_node += u64::from(is_sent && matches!(to.place, Place::Far(_)));
         is_sent
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn post_at_once(&mut self, to: Destination, label: Label, buffer: &Buffer) -> bool {
+        buffer.host_block().is_some_and(|bytes| self.post_bytes(to, label, bytes))
+    }
+
+    fn post_bytes(&mut self, to: Destination, label: Label, bytes: &[u8]) -> bool {
         self.attended = true;
-        self.trace_before_short_send(buffer);
+        self.trace_before_short_send();
         let id = self.peer_id(to.place);
         let peer = self.peer(id);
-        let is_sent = peer.queued.is_empty()
-            && peer.withheld.is_empty()
-            && buffer.host_block().is_some_and(|bytes| peer.post_whole(label, bytes));
+        let is_sent = peer.queued.is_empty() && peer.withheld.is_empty() && peer.post_whole(label, bytes);
         if is_sent {
             peer.publish();
-            self.trace_short_send(id, to, label, buffer);
+            self.trace_short_send(id, to, label, bytes.len());
         }
         is_sent
     }
 
     /// Starts a send. A `synchronous` one is not over before it has been matched.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, to: Destination, label: Label, buffer: Buffer, synchronous: bool) -> OpId {
         self.start_send(to, Operation::new(buffer, State::Queued { synchronous }, label))
     }
 
     /// Sends a copy of the buffer: one that is made before this returns, or else in order on the stream.
-    pub fn send_copy(&mut self, to: Destination, label: Label, buffer: &Buffer, is_at_once: bool) -> OpId {
-        let mut operation = Operation::new(buffer.clone(), State::Queued { synchronous: false }, label);
-        (operation.buffer, operation.scratch, operation.batch) = match self.copy_of(buffer, is_at_once) {
-            Some(copy) => copy,
-            None => {
-                (operation.state, operation.outcome.delivery) = (State::Issued, Delivery::Failed);
-                return self.operations.insert(operation);
-            }
-        };
+    pub fn send_copy(&mut self, to: Destination, label: Label, buffer: Buffer, is_at_once: bool) -> OpId {
+        let mut operation = Operation::new(buffer, State::Queued { synchronous: false }, label);
+        (operation.buffer, operation.scratch, operation.batch) =
+            match self.copy_of(&operation.buffer, is_at_once) {
+                Some(copy) => copy,
+                None => {
+                    (operation.state, operation.outcome.delivery) = (State::Issued, Delivery::Failed);
+                    return self.operations.insert(operation);
+                }
+            };
         self.start_send(to, operation)
     }
 
@@ -80,18 +83,14 @@ impl Engine {
         Some((copy, Some(Box::new(scratch)), batch))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn start_send(&mut self, to: Destination, operation: Operation) -> OpId {
-        let channel = operation.outcome.envelope.label.channel;
         let (peer, id) = self.add_send(to, operation);
-        if !self.peer(peer).withheld.is_empty() {
-            self.announce_withheld(peer, channel, None);
-        }
-        self.dispatch(peer, id);
+        self.dispatch_in_turn(peer, id);
         id
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_send(&mut self, to: Destination, mut operation: Operation) -> (PeerId, OpId) {
         operation.partner = (Some(to.rank), Some(operation.outcome.envelope.label.tag));
         self.timeline.counters.off_node += if let Place::Far(_) = to.place { operation.weight() } else { 0 };
@@ -101,7 +100,15 @@ impl Engine {
         (self.peer_id(to.place), id)
     }
 
-    #[inline]
+    /// After the held sends that it must not overtake.
+    #[inline(always)]
+    pub(super) fn dispatch_in_turn(&mut self, peer: PeerId, id: OpId) {
+        if !self.peer(peer).withheld.is_empty() {
+            self.announce_withheld(peer, id);
+        }
+        self.dispatch(peer, id);
+    }
+
     pub(super) fn dispatch(&mut self, peer: PeerId, id: OpId) {
         self.trace_dispatch(peer, id);
         let from_host = matches!(self.operations[id].buffer, Buffer::Host(_));
@@ -121,39 +128,48 @@ impl Engine {
     }
 
     /// Posts a send's envelope. False if it must first wait to hear of a mailbox.
-    #[inline]
+    #[inline(always)]
     fn announce(&mut self, peer: PeerId, id: OpId) -> bool {
-        if self.operations[id].is_held {
+        let Operation { is_held, ref state, outcome, .. } = self.operations[id];
+        let is_eager = matches!(state, State::Queued { synchronous: false });
+        let Envelope { label, bytes } = outcome.envelope;
+        if is_held {
             self.announce_held(peer, id);
             return true;
         }
-        let source = self.view_of(id);
-        if source.is_some() && self.awaits_outbox(peer) {
-            return false;
-        }
-        let operation = &self.operations[id];
-        let is_eager = matches!(operation.state, State::Queued { synchronous: false });
-        let Envelope { label, bytes } = operation.outcome.envelope;
-        let mailable = source.and_then(|source| Some((source, self.largest_mail(peer, Zone::Messages)?)));
-
-        let loan = mailable
-            .as_ref()
-            .filter(|&&(_, largest)| self.is_worth_lending(peer, bytes) || bytes > largest)
-            .and_then(|(source, _)| self.lend(peer, id, source));
-        let is_inline = mailable.is_none() && is_eager;
-        if let Some((source, largest)) = mailable
-            && is_eager
-            && loan.is_none()
+        let Some(source) = self.view_of(id) else {
+            self.announce_from_host(peer, id, is_eager);
+            return true;
+        };
+        let Some(largest) = self.largest_mail(peer, Zone::Messages) else {
+            let can_go = !self.awaits_outbox(peer);
+            can_go.then(|| self.announce_from_host(peer, id, is_eager));
+            return can_go;
+        };
+        if (self.is_worth_lending(peer, bytes) || bytes > largest)
+            && let Some(loan) = self.lend(peer, id, &source.clone())
+        {
+            self.offer(peer, id, Some(loan));
+        } else if is_eager
             && bytes <= largest
             && let Some(mail) = self.mail(peer, id, source, Zone::Messages, bytes)
         {
             self.peer(peer).post(Record::Mailed { label, mail }, &[]);
-        } else if is_inline && self.peer(peer).spend_inline_credit(bytes) {
-            self.post_inline(peer, id, Record::Inline { label }, MAX_PAYLOAD);
         } else {
-            self.offer(peer, id, loan);
+            self.offer(peer, id, None);
         }
         true
+    }
+
+    /// For a send that our kernel has no way to move.
+    #[inline(never)]
+    fn announce_from_host(&mut self, peer: PeerId, id: OpId, is_eager: bool) {
+        let Envelope { label, bytes } = self.operations[id].outcome.envelope;
+        if is_eager && self.peer(peer).spend_inline_credit(bytes) {
+            self.post_inline(peer, id, Record::Inline { label }, MAX_PAYLOAD);
+        } else {
+            self.offer(peer, id, None);
+        }
     }
 
     /// Where ranks take turns on a GPU, the handshake costs a time slice.

@@ -11,8 +11,9 @@ pub struct Space {
     free: Vec<Range<usize>>,
 }
 
+#[inline]
 pub fn footprint(len: usize) -> usize {
-    len.next_multiple_of(MAIL_GRANULE)
+    (len + (MAIL_GRANULE - 1)) & !(MAIL_GRANULE - 1)
 }
 
 impl Space {
@@ -30,10 +31,12 @@ impl Space {
     }
 
     /// The lowest fit, which keeps the part in use small enough for the GPU's cache.
+    #[inline(always)]
     pub fn gap_for(&self, len: usize) -> Option<usize> {
         self.free.iter().position(|gap| gap.len() >= footprint(len))
     }
 
+    #[inline(always)]
     pub fn reserve(&mut self, len: usize) -> Option<Extent> {
         let index = self.gap_for(len)?;
         let offset = self.free[index].start;

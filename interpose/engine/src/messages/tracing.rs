@@ -58,17 +58,17 @@ impl Tracer {
         *count
     }
 
-    fn call(&mut self, ticks: u64, (op, kind): (OpId, Kind), to: Pattern, buffer: &Buffer, flags: u8) {
+    fn call(&mut self, ticks: u64, (op, kind): (OpId, Kind), to: Pattern, bytes: usize, flags: u8) {
         self.log.write(Called {
             ticks,
             op,
             kind: kind as u8,
-            flags: flags | flag(buffer.device_memory().is_some(), Called::ON_DEVICE),
+            flags,
             whole: self.whole,
             caller: (self.caller)(),
             peer: to.source.map_or(ANY, |rank| rank.0),
             tag: to.tag.map_or(ANY, |tag| tag.0),
-            bytes: buffer.size() as u64,
+            bytes: bytes as u64,
             channel: to.channel,
         });
     }
@@ -90,31 +90,30 @@ macro_rules! traced {
 
 impl Engine {
     /// For an operation that has just been added. Without a `channel`, its label has it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn trace_call(&mut self, id: OpId, kind: Kind, channel: Option<Channel>) {
         traced!(self, |tracer| {
-            let Operation { partner: (source, tag), ref buffer, is_held, purpose, outcome, .. } =
+            let Operation { partner: (source, tag), ref buffer, is_enqueued, purpose, outcome, .. } =
                 self.operations[id];
             let (ticks, channel) = (tracer.log.now(), channel.unwrap_or(outcome.envelope.label.channel));
-            let flags = flag(is_held, Called::ENQUEUED)
+            let flags = flag(is_enqueued, Called::ENQUEUED)
+                | flag(buffer.device_memory().is_some(), Called::ON_DEVICE)
                 | flag(!matches!(purpose, Purpose::Program | Purpose::Epoch), Called::INTERNAL);
-            tracer.call(ticks, (id, kind), Pattern { channel, source, tag }, buffer, flags);
+            tracer.call(ticks, (id, kind), Pattern { channel, source, tag }, buffer.size(), flags);
         });
     }
 
     /// Before a send that may be over at once, since the peer may have it before we know that.
     #[inline]
-    pub(super) fn trace_before_short_send(&mut self, buffer: &Buffer) {
-        traced!(self, |tracer| if buffer.host_block().is_some() {
-            tracer.short_send = tracer.log.now();
-        });
+    pub(super) fn trace_before_short_send(&mut self) {
+        traced!(self, |tracer| tracer.short_send = tracer.log.now());
     }
 
     #[inline]
-    pub(super) fn trace_short_send(&mut self, peer: PeerId, to: Destination, label: Label, buffer: &Buffer) {
+    pub(super) fn trace_short_send(&mut self, peer: PeerId, to: Destination, label: Label, bytes: usize) {
         traced!(self, |tracer| {
             let to = Pattern { channel: label.channel, source: Some(to.rank), tag: Some(label.tag) };
-            tracer.call(tracer.short_send, (NO_OP, Kind::Send), to, buffer, 0);
+            tracer.call(tracer.short_send, (NO_OP, Kind::Send), to, bytes, 0);
             tracer.dispatch(NO_OP, peer, &self.peers[peer.0]);
             let ticks = tracer.log.now();
             tracer.log.write(Completed { ticks, op: NO_OP, batch: 0 });
@@ -122,7 +121,7 @@ impl Engine {
     }
 
     /// Envelopes go to a peer in the order of these calls.
-    #[inline]
+    #[inline(always)]
     pub(super) fn trace_dispatch(&mut self, peer: PeerId, id: OpId) {
         traced!(self, |tracer| tracer.dispatch(id, peer, &self.peers[peer.0]));
     }
@@ -155,7 +154,7 @@ impl Engine {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn trace_match(&mut self, op: OpId, arrival: u64) {
         traced!(self, |tracer| {
             let (ticks, envelope) = (tracer.log.now(), self.operations[op].outcome.envelope);
@@ -165,7 +164,7 @@ impl Engine {
     }
 
     /// For an operation that has just been given work in the open batch.
-    #[inline]
+    #[inline(always)]
     pub(super) fn trace_promise(&mut self, op: OpId, stage: Stage) {
         if self.timeline.tracer.is_some() {
             let (batch, stage) = (self.operations[op].batch.0, self.timeline.batch().phase() + stage as u8);
@@ -180,7 +179,13 @@ impl Engine {
         traced!(self, |tracer| {
             let ticks = tracer.log.now();
             let to = Pattern { channel: Channel::default(), source: Some(target), tag: None };
-            tracer.call(ticks, (NO_OP, kind), to, buffer, 0);
+            tracer.call(
+                ticks,
+                (NO_OP, kind),
+                to,
+                buffer.size(),
+                flag(buffer.device_memory().is_some(), Called::ON_DEVICE),
+            );
             tracer.log.write(Dispatched { op: NO_OP, to: link_of(&self.peers[peer.0]), number: 0 });
             tracer.log.write(Promised { op: NO_OP, batch, stage });
             tracer.log.write(Completed { ticks, op: NO_OP, batch });
@@ -193,7 +198,7 @@ impl Engine {
         traced!(self, |tracer| tracer.whole = whole.unwrap_or(NO_OP));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn trace_completion(&mut self, op: OpId) {
         traced!(self, |tracer| {
             let is_awaited = std::mem::take(entry(&mut tracer.is_awaited, op.0 as usize));

@@ -74,12 +74,11 @@ impl Engine {
 
     fn may_end_wait(&mut self, operations: &[OpId], waiting: &mut Waiting) -> bool {
         while let Some(&id) = operations.get(waiting.issued) {
-            self.start_mail_of(id);
-            let operation = &self.operations[id];
-            if !operation.is_issued() {
+            if !self.issue(id) {
                 self.flush_when_impatient();
                 return false;
             }
+            let operation = &self.operations[id];
             waiting.issued += 1;
             waiting.last_batch = waiting.last_batch.max(operation.batch);
             waiting.is_visible |= operation.buffer.is_visible();
@@ -168,6 +167,15 @@ impl Engine {
         self.operations.take_changed(watcher)
     }
 
+    /// Returns whether it is issued, once any mail that it has met has been started.
+    #[inline(always)]
+    pub(super) fn issue(&mut self, id: OpId) -> bool {
+        self.operations[id].is_issued() || {
+            self.start_mail_of(id);
+            self.operations[id].is_issued()
+        }
+    }
+
     #[inline]
     pub(super) fn start_mail_of(&mut self, id: OpId) {
         if let State::Matched(message) = &self.operations[id].state {
@@ -202,12 +210,12 @@ impl Engine {
     }
 
     /// Forgets an operation that has been waited for.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, id: OpId) {
         self.trace_completion(id);
         if self.operations[id].shares > 0 {
             self.operations[id].shares -= 1;
-        } else if let Some(scratch) = self.operations.remove(id).scratch {
+        } else if let Some(scratch) = self.operations.remove(id) {
             self.give_back(*scratch);
         }
     }

@@ -19,6 +19,8 @@ pub struct BatchId(pub u64);
 /// The most that one operation adds.
 const FLAGS_PER_OPERATION: usize = 2;
 const MOVES_PER_OPERATION: usize = 2;
+const ACCESSES_PER_OPERATION: usize = 2;
+const MAX_ACCESSES: usize = 4 * MAX_MOVES;
 const STAGES_PER_PHASE: usize = 3;
 
 /// From here on a stage gains more from the whole GPU than it loses by a launch of its own.
@@ -42,6 +44,7 @@ impl Access {
         Self { bytes: view.bounds(), writes: true }
     }
 
+    #[inline(always)]
     fn conflicts_with(&self, other: &Self) -> bool {
         (self.writes || other.writes)
             && self.bytes.start < other.bytes.end
@@ -57,15 +60,17 @@ pub struct Stage {
 }
 
 impl Stage {
+    #[inline(always)]
     pub fn wait_for(&mut self, flag: Flag) {
         add_flag(&mut self.awaits, flag);
     }
 
+    #[inline(always)]
     pub fn raise(&mut self, flag: Flag) {
         add_flag(&mut self.raises, flag);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn copy(&mut self, next: Move) {
         if next.bytes > 0 && !self.moves.last_mut().is_some_and(|last| last.lengthen(&next)) {
             self.moves.push(next);
@@ -93,6 +98,7 @@ impl Stage {
     }
 }
 
+#[inline(always)]
 fn add_flag(flags: &mut Vec<Flag>, flag: Flag) {
     match flags.iter_mut().find(|known| known.address == flag.address) {
         Some(known) => known.value = known.value.max(flag.value),
@@ -117,6 +123,8 @@ pub struct Batch {
     phase: usize,
     earlier_moves: usize,
     earlier_flags: usize,
+    /// So many more operations are sure to fit.
+    room: usize,
     pub leaves_gpu: bool,
     /// How many records had arrived when this phase first promised to pull from a loan. The lender
     /// may hold its stream for that pull, so whatever arrived later may depend on it.
@@ -130,10 +138,12 @@ pub struct Batch {
 
 impl Batch {
     /// Waits for nothing, so that it never holds up a peer.
+    #[inline(always)]
     pub fn push(&mut self) -> &mut Stage {
         &mut self.stages[self.phase]
     }
 
+    #[inline(always)]
     pub fn pull(&mut self) -> &mut Stage {
         &mut self.stages[self.phase + 1]
     }
@@ -165,7 +175,7 @@ impl Batch {
     }
 
     /// The moves of one phase run in no order, so a new one must not depend on an earlier one.
-    #[inline]
+    #[inline(always)]
     pub fn conflicts_with(&self, access: &Access) -> bool {
         self.accesses[..self.sealed].iter().any(|earlier| earlier.conflicts_with(access))
     }
@@ -183,12 +193,23 @@ impl Batch {
             .fold((self.earlier_moves, self.earlier_flags), add)
     }
 
-    #[inline]
-    pub fn has_room(&self) -> bool {
+    /// Must be asked once for each operation.
+    #[inline(always)]
+    pub fn has_room(&mut self) -> bool {
+        if self.room == 0 && !self.measure_room() {
+            return false;
+        }
+        self.room -= 1;
+        true
+    }
+
+    #[inline(never)]
+    fn measure_room(&mut self) -> bool {
         let (moves, flags) = self.totals();
-        moves + MOVES_PER_OPERATION <= MAX_MOVES
-            && flags + FLAGS_PER_OPERATION <= MAX_FLAGS
-            && self.accesses.len() < 4 * MAX_MOVES
+        self.room = ((MAX_MOVES - moves) / MOVES_PER_OPERATION)
+            .min((MAX_FLAGS - flags) / FLAGS_PER_OPERATION)
+            .min(MAX_ACCESSES.saturating_sub(self.accesses.len()) / ACCESSES_PER_OPERATION);
+        self.room > 0
     }
 
     /// False if the batch has no phase left.
@@ -207,7 +228,7 @@ impl Batch {
         (self.borrowed_at, self.sealed) = (None, 0);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, access: Access) {
         self.accesses.push(access);
         self.opened.get_or_insert_with(Instant::now);
@@ -280,7 +301,7 @@ impl Batch {
             stage.raises.clear();
         }
         self.forget_accesses();
-        (self.phase, self.earlier_moves, self.earlier_flags) = (0, 0, 0);
+        (self.phase, self.earlier_moves, self.earlier_flags, self.room) = (0, 0, 0, 0);
         (self.leaves_gpu, self.opened) = (false, None);
     }
 }

@@ -38,7 +38,20 @@ impl Timeline {
         self.device.expect_gates();
     }
 
+    /// Whether this is the stream of the last enqueued operation, and still as fit for one as it was.
+    #[inline]
+    pub fn knows_queue(&self, caller: Caller, stream: Stream) -> bool {
+        self.queueing.last == Some((stream, caller.thread))
+            && self.program_context() == Some(caller.context)
+            && self.gpu.as_ref().is_some_and(|gpu| gpu.context == caller.context)
+            && self.gates.is_some()
+            && self.fault.is_none()
+            && !self.is_capturing()
+            && self.streams.knows(stream)
+    }
+
     /// Must come first. Returns whether the stream gets to its end once all passes are released.
+    #[inline(always)]
     pub(crate) fn see_queue(&mut self, caller: Caller, stream: Stream) -> bool {
         let is_followed = self.see(caller, Some(stream));
         if self.queueing.last == Some((stream, caller.thread)) {
@@ -62,19 +75,24 @@ impl Timeline {
     }
 
     /// Has every later batch follow the stream's end, without the program's believing anything.
+    #[inline(always)]
     pub(crate) fn run_ahead(&mut self, caller: Caller, stream: Stream) {
         if self.queueing.end != Some(Tail::Owed) {
-            self.flush();
-            self.owe_implied_syncs();
-            self.debts.believed &= self.has_debts();
-            self.before_work(caller, stream, Reach::Host);
-            self.attempt(|timeline| timeline.owe_end_of(stream));
-            self.queueing.end = Some(Tail::Owed);
-        } else {
-            // A real sync may have come in between.
+            self.owe_queue(caller, stream);
+        } else if !self.streams.state(stream).ends_with_host_work() {
+            // A real sync has come in between.
             self.streams.submit(stream, Reach::Host);
         }
         self.debts.has_queued_work = true;
+    }
+
+    fn owe_queue(&mut self, caller: Caller, stream: Stream) {
+        self.flush();
+        self.owe_implied_syncs();
+        self.debts.believed &= self.has_debts();
+        self.before_work(caller, stream, Reach::Host);
+        self.attempt(|timeline| timeline.owe_end_of(stream));
+        self.queueing.end = Some(Tail::Owed);
     }
 
     /// After [`Self::run_ahead`]: the stream's next work follows all that has been promised.

@@ -43,6 +43,11 @@ impl State {
         self.host_work > self.finished
     }
 
+    /// Whether its last work reaches the host, and is not believed over.
+    pub fn ends_with_host_work(&self) -> bool {
+        self.host_work == self.last_work && !self.is_believed_idle()
+    }
+
     fn is_opaque(&self) -> bool {
         self.opaque_work > self.finished
     }

@@ -53,7 +53,7 @@ impl Arguments {
         // MPICH finds a block by the size of its type, and not by the extent.
         let is_dense = || {
             let Types::Same(datatype) = types(send) else { return false };
-            layouts.0.get(&Datatype(datatype)).is_some_and(|it| it.extent() == it.size().cast_signed())
+            layouts.0.get(Datatype(datatype)).is_some_and(|it| it.extent() == it.size().cast_signed())
         };
         if receive.address == job.mpi.constants.in_place {
             let is_misplaced = matches!(self.pattern, Pattern::Scan { .. }) && inputs[0].size() > 0;

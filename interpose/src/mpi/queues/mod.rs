@@ -11,19 +11,20 @@ pub use errors::{misuse, raise_deferred};
 pub use graphs::{Sites, release_requests, replay};
 use onstream_abi::{Comm, Request};
 use onstream_engine::device::Stream;
+use onstream_engine::{Caller, Submission};
 pub use streams::{StatusPlace, add_wait};
 
 use super::Job;
-use super::communicator_table::{is_tagged, with_known};
+use super::communicator_table::{Communicator, is_known_untagged, is_tagged, with_known};
 use super::export::{Opaque, Raw, array_len};
 use super::forms::{Form, Task};
 use super::recipe::{Hitch, retry};
 use super::request_array::Few;
 use super::requests::RequestId;
-use crate::cuda::gates;
+use crate::cuda::{self, gates};
 use crate::inside::Inside;
 use crate::say;
-use crate::state::{State, wait_for, with_state};
+use crate::state::{State, look_at_state, wait_for, with_state};
 
 pub const QUEUE_CUDA_STREAM: c_int = 0;
 pub const QUEUE_CUDA_GRAPH: c_int = 1;
@@ -56,17 +57,22 @@ pub fn any_is_bound() -> bool {
     ANY_IS_BOUND.load(Relaxed)
 }
 
-/// The queue type and the stream with which a plain call goes to `_enqueuev`, if it does.
-#[cold]
+/// The queue type and the stream with which a plain call goes to `_enqueuev`, if it does. `is_ours` is
+/// for a call that has no communicator.
+#[inline(never)]
 pub fn queue_of_plain_call(
     comm: Option<Raw>,
     is_ours: impl FnOnce(&'static Job) -> bool,
 ) -> Option<(c_int, Option<usize>)> {
     let (_inside, job) = (Inside::enter(), Job::active()?);
-    is_ours(job).then(|| {
-        let stream = comm.and_then(|comm| with_known(job.mpi.handle(comm), |known| known.stream)?);
-        (if stream.is_some() { QUEUE_CUDA_STREAM } else { QUEUE_IMPLICIT }, stream)
-    })
+    let stream = match comm.map(|comm| job.mpi.handle(comm)) {
+        Some(comm) if is_known_untagged(comm) => return None,
+        Some(comm) => look_at_state(|state| {
+            state.tables.communicators.get(comm).filter(|known| known.is_tagged()).map(|known| known.stream)
+        })?,
+        None => is_ours(job).then_some(None)?,
+    };
+    Some((if stream.is_some() { QUEUE_CUDA_STREAM } else { QUEUE_IMPLICIT }, stream))
 }
 
 /// Before `MPI_Finalize`: peers may be waiting for what is still enqueued.
@@ -89,9 +95,16 @@ pub fn without_job(name: &str) -> c_int {
     1
 }
 
+/// # Safety
+/// `queue` is the address of a stream.
+unsafe fn stream_at(queue: *mut c_void) -> Stream {
+    // SAFETY: by the caller's word.
+    Stream(unsafe { *queue.cast::<usize>() }.max(Stream::LEGACY.0))
+}
+
 #[derive(Clone, Copy)]
 enum Target {
-    Stream(Stream),
+    Stream(Caller, Stream),
     Graph(graphs::Target),
 }
 
@@ -124,11 +137,41 @@ impl Queue {
         let Some(job) = Job::active() else { return Some(without_job(name)) };
         let comm = comm.map(|comm| job.mpi.handle(comm));
         // SAFETY: passed on from the caller.
-        let ending =
-            unsafe { Self::open(job, name, comm, queue_type, queue) }.and_then(|queue| action(&queue));
+        let ending = match unsafe { Self::reopen(job, name, comm, queue_type, queue) } {
+            Some(queue) => action(&queue),
+            None => {
+                // SAFETY: as above.
+                unsafe { Self::open(job, name, comm, queue_type, queue) }.and_then(|queue| action(&queue))
+            }
+        };
         ending.map_or_else(|code| code, |code| Some(errors::raise_deferred(job).unwrap_or(code)))
     }
 
+    /// As [`Self::open`], for the stream of the call before, about which the driver need not be asked.
+    #[inline(always)]
+    unsafe fn reopen(
+        job: &'static Job,
+        name: &'static str,
+        comm: Option<Comm>,
+        queue_type: c_int,
+        queue: *mut c_void,
+    ) -> Option<Self> {
+        if queue_type != QUEUE_CUDA_STREAM || queue.is_null() || cuda::driver_if_loaded().is_none() {
+            return None;
+        }
+        // SAFETY: by the caller's word.
+        let (caller, stream) = (cuda::caller(), unsafe { stream_at(queue) });
+        let is_fit = look_at_state(|state| {
+            state.engine.timeline.knows_queue(caller, stream)
+                && comm.is_none_or(|comm| {
+                    state.tables.communicators.get(comm).is_some_and(Communicator::is_tagged)
+                })
+        });
+        let comm = comm.unwrap_or(job.mpi.constants.comm_world);
+        is_fit.then_some(Self { job, name, comm, target: Target::Stream(caller, stream) })
+    }
+
+    #[inline(never)]
     unsafe fn open(
         job: &'static Job,
         name: &'static str,
@@ -151,7 +194,7 @@ impl Queue {
                 ));
             }
             // SAFETY: by the caller's word.
-            QUEUE_CUDA_STREAM => stream = Stream(unsafe { *queue.cast::<usize>() }.max(Stream::LEGACY.0)),
+            QUEUE_CUDA_STREAM => stream = unsafe { stream_at(queue) },
             QUEUE_CUDA_GRAPH => {}
             _ => {
                 return Err(bad_argument(
@@ -174,7 +217,7 @@ impl Queue {
         }
         if queue_type == QUEUE_CUDA_STREAM {
             let capture = gates::capture_of(stream).map_err(|status| unusable(gates::error_name(status)))?;
-            this.target = capture.map_or(Target::Stream(stream), |capture| {
+            this.target = capture.map_or(Target::Stream(cuda::caller(), stream), |capture| {
                 Target::Graph(graphs::Target::Captured(stream, capture))
             });
         }
@@ -197,7 +240,7 @@ impl Queue {
 
     /// For a reduction that only the library can make.
     pub fn make_plain(&self, form: Form) -> Ending {
-        let (Form::Blocking(_), Target::Stream(stream)) = (form, self.target) else {
+        let (Form::Blocking(_), Target::Stream(_, stream)) = (form, self.target) else {
             let cause = "got an operation or a datatype that is not predefined, which only a blocking call on a stream takes";
             return Err(self.refuse(self.job.mpi.constants.errors.arg, &cause));
         };
@@ -215,23 +258,30 @@ impl Queue {
     }
 
     /// As [`retry`]. The library names a bad argument, as it does for a plain call, and we name the call.
+    #[inline(always)]
     fn retry<T>(&self, mut start: impl FnMut(&mut State) -> Result<T, Hitch>) -> Result<T, Option<c_int>> {
         let mut is_about_type = false;
         let started = retry(self.job, |state| {
             start(state).inspect_err(|hitch| is_about_type = matches!(hitch, Hitch::Layout(..)))
         });
+        started.inspect_err(|_| self.name_flaw(is_about_type))
+    }
+
+    #[cold]
+    fn name_flaw(&self, is_about_type: bool) {
         let flaw = if is_about_type {
             "a datatype that is null or uncommitted"
         } else {
             "an invalid rank, tag, count or buffer"
         };
-        started.inspect_err(|_| say(format_args!("MPIX_{}_enqueuev got {flaw}", self.name)))
+        say(format_args!("MPIX_{}_enqueuev got {flaw}", self.name));
     }
 
     /// Enqueues the call that `check` yields.
     ///
     /// # Safety
     /// The form's pointer is as MPI calls take it, and a status stays until the stream has passed.
+    #[inline(always)]
     pub unsafe fn start<T: Task>(
         &self,
         form: Form,
@@ -243,7 +293,7 @@ impl Queue {
         // SAFETY: passed on from the caller.
         unsafe {
             match self.target {
-                Target::Stream(stream) => self.start_on(stream, form, check),
+                Target::Stream(caller, stream) => self.start_on(Submission::new(caller, stream), form, check),
                 Target::Graph(graph) => self.start_in(graph, form, check),
             }
         }
@@ -295,7 +345,7 @@ impl Queue {
         // SAFETY: passed on from the caller.
         let requests = unsafe { self.requests(count, handles, flaw) }?.into_iter().flatten();
         match self.target {
-            Target::Stream(stream) => self.restart_on(stream, requests),
+            Target::Stream(caller, stream) => self.restart_on(Submission::new(caller, stream), requests),
             Target::Graph(graph) => self.restart_in(graph, requests),
         }
     }
@@ -317,7 +367,9 @@ impl Queue {
             let awaited = requests.iter().enumerate().map(|(index, &request)| (request, statuses(index)));
             let void = |index| self.job.mpi.write(handles, index, self.job.mpi.constants.request_null);
             match self.target {
-                Target::Stream(stream) => self.wait_on(stream, awaited, void),
+                Target::Stream(caller, stream) => {
+                    self.wait_on(Submission::new(caller, stream), awaited, void)
+                }
                 Target::Graph(graph) => self.wait_in(graph, awaited.collect(), void),
             }
         }

@@ -1,7 +1,6 @@
 //! Enqueuing on a stream.
 
 use onstream_abi::{Status, StatusSlot};
-use onstream_engine::device::Stream;
 use onstream_engine::{Submission, Submitted, Tasks};
 
 use super::{Ending, Queue, errors};
@@ -41,20 +40,40 @@ pub fn add_wait(job: &'static Job, tasks: &mut Tasks, awaited: Vec<(Option<Trans
     });
 }
 
+#[inline(always)]
+fn step(state: &mut State, submission: &mut Submission) -> Submitted {
+    abandoned::sweep(state);
+    state.engine.submit_step(submission)
+}
+
 impl Queue {
-    fn submit(&self, stream: Stream, tasks: Tasks) -> Ending {
-        let (mut submission, mut spins) = (Submission::new(cuda::caller(), stream, tasks), Spins::default());
-        let mut step = |state: &mut State| {
-            abandoned::sweep(state);
-            state.engine.submit_step(&mut submission)
-        };
+    /// Has `make` add the tasks, under the same lock as their first step.
+    #[inline(always)]
+    fn submit(
+        &self,
+        mut submission: Submission,
+        mut make: impl FnMut(&mut State, &mut Tasks) -> Result<(), Hitch>,
+    ) -> Ending {
+        let first = self.retry(|state| {
+            make(state, &mut submission.tasks)?;
+            Ok(step(state, &mut submission))
+        })?;
+        if !matches!(first, Submitted::Done) {
+            self.pursue(&mut submission, first);
+        }
+        Ok(SUCCESS)
+    }
+
+    #[inline(never)]
+    fn pursue(&self, submission: &mut Submission, mut submitted: Submitted) {
+        let mut spins = Spins::default();
         loop {
-            match with_state(&mut step) {
-                Submitted::Done => return Ok(SUCCESS),
+            match submitted {
+                Submitted::Done => return,
                 Submitted::NotYet => spins.pause(|| self.job.mpi.poke_progress()),
                 Submitted::Gate(gate) => {
-                    cuda::headroom::on(stream);
-                    if let Err(status) = gates::launch(stream, &gate).into_result() {
+                    cuda::headroom::on(submission.stream());
+                    if let Err(status) = gates::launch(submission.stream(), &gate).into_result() {
                         // Peers may have been told of its messages.
                         node::die(&format!(
                             "MPIX_{}_enqueuev cannot hold its stream: {}",
@@ -65,65 +84,72 @@ impl Queue {
                     helper::rouse();
                 }
             }
+            submitted = with_state(|state| step(state, submission));
         }
     }
 
     /// # Safety
     /// As for [`Self::start`].
+    #[inline(always)]
     pub(super) unsafe fn start_on<T: Task>(
         &self,
-        stream: Stream,
+        submission: Submission,
         form: Form,
         mut check: impl FnMut(&mut State) -> Result<T, Hitch>,
     ) -> Ending {
-        let mut tasks = Tasks::default();
-        match form {
-            Form::Blocking(status) => {
-                let transfer = self.retry(|state| Ok(check(state)?.hold(state, &mut tasks)))?;
-                // SAFETY: by the caller's word.
-                let status = StatusPlace(unsafe { self.job.mpi.status_at(status, 0) });
-                add_wait(self.job, &mut tasks, vec![(Some(transfer), status)]);
+        let mpi = &self.job.mpi;
+        self.submit(submission, |state, tasks| {
+            if !matches!(form, Form::Blocking(_)) {
+                state.tables.requests.need_spare()?;
             }
-            Form::Immediate(request) | Form::Persistent(request) => {
-                let handle = self.retry(|state| {
-                    let (id, mut task) = requests::take_spare(state, &mut check)?;
-                    state.tables.requests.entry(id).active = Some(task.hold(state, &mut tasks));
-                    Ok(state.tables.requests.entry(id).handle)
-                })?;
-                // SAFETY: by the caller's word.
-                unsafe { self.job.mpi.write(request, 0, handle) };
+            let transfer = check(state)?.hold_once(state, tasks);
+            match form {
+                Form::Blocking(status) => {
+                    // SAFETY: by the caller's word.
+                    let status = StatusPlace(unsafe { mpi.status_at(status, 0) });
+                    add_wait(self.job, tasks, vec![(Some(transfer), status)]);
+                }
+                Form::Immediate(request) | Form::Persistent(request) => {
+                    let id = state.tables.requests.take_spare();
+                    // SAFETY: by the caller's word.
+                    unsafe { mpi.write(request, 0, state.tables.requests.activate(id, transfer)) };
+                }
             }
-        }
-        self.submit(stream, tasks)
+            Ok(())
+        })
     }
 
-    pub(super) fn restart_on(&self, stream: Stream, started: impl Iterator<Item = RequestId>) -> Ending {
-        let mut tasks = Tasks::default();
-        with_state(|state| {
-            started.for_each(|id| requests::restart(state, id, |task, state| task.hold(state, &mut tasks)))
-        });
-        self.submit(stream, tasks)
+    pub(super) fn restart_on(
+        &self,
+        submission: Submission,
+        mut started: impl Iterator<Item = RequestId>,
+    ) -> Ending {
+        self.submit(submission, |state, tasks| {
+            started
+                .by_ref()
+                .for_each(|id| requests::restart(state, id, |task, state| task.hold(state, tasks)));
+            Ok(())
+        })
     }
 
     /// `void` nulls the handle at an index.
     pub(super) fn wait_on(
         &self,
-        stream: Stream,
-        awaited: impl Iterator<Item = (Option<RequestId>, StatusPlace)>,
+        submission: Submission,
+        mut awaited: impl Iterator<Item = (Option<RequestId>, StatusPlace)>,
         void: impl Fn(usize),
     ) -> Ending {
-        let mut tasks = Tasks::default();
-        let awaited = with_state(|state| {
-            Vec::from_iter(awaited.enumerate().map(|(index, (request, status))| {
+        self.submit(submission, |state, tasks| {
+            let awaited = Vec::from_iter(awaited.by_ref().enumerate().map(|(index, (request, status))| {
                 let taken = request.and_then(|id| {
                     let shared = continuations::share_and_adopt(state, id).map(|transfer| (transfer, true));
                     shared.or_else(|| requests::take_active(state, id))
                 });
                 taken.iter().filter(|(_, is_void)| *is_void).for_each(|_| void(index));
                 (taken.map(|(transfer, _)| transfer), status)
-            }))
-        });
-        add_wait(self.job, &mut tasks, awaited);
-        self.submit(stream, tasks)
+            }));
+            add_wait(self.job, tasks, awaited);
+            Ok(())
+        })
     }
 }

@@ -142,6 +142,7 @@ pub struct Inbox {
 }
 
 impl Inbox {
+    #[inline(always)]
     pub fn address(&self) -> DeviceAddress {
         self.mapping.as_ref().and_then(|mapping| mapping.address).expect("mail comes only to an open mailbox")
     }
@@ -160,7 +161,7 @@ impl Inbox {
         self.mapping.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn hold(&mut self, extent: Extent, batch: BatchId) {
         let len = footprint(extent.len);
         self.held_bytes += len;

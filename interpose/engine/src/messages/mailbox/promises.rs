@@ -21,7 +21,7 @@ const PULLED_FLAG: usize = 128;
 
 impl Engine {
     /// `None` if our GPU cannot write to a mailbox of this peer.
-    #[inline]
+    #[inline(always)]
     pub(in crate::messages) fn largest_mail(&mut self, peer: PeerId, zone: Zone) -> Option<usize> {
         let Outbox::Open { mapping, zones } = &mut self.peers[peer.0].outbox else {
             return None;
@@ -33,7 +33,7 @@ impl Engine {
     }
 
     /// Reserves space for the next `len` bytes of a send, and promises to push them.
-    #[inline]
+    #[inline(always)]
     pub(in crate::messages) fn mail(
         &mut self,
         peer: PeerId,
@@ -46,9 +46,10 @@ impl Engine {
             return None;
         };
         let extent = zones[zone as usize].reserve(len)?;
-        let (offset, _) = self.operations[id].advance(len);
+        let operation = &mut self.operations[id];
+        let (offset, _) = operation.advance(len);
+        let weight = if offset == 0 { operation.weight() } else { 0 };
         let on_device = self.in_device_staging(peer, extent);
-        let weight = if offset == 0 { self.operations[id].weight() } else { 0 };
         self.timeline.counters.enqueued += weight;
         self.timeline.counters.gpudirect += on_device.map_or(0, |_| weight);
         let source = source.slice(offset, len);
@@ -70,14 +71,14 @@ impl Engine {
     }
 
     /// Where large mail for another node goes instead, once the daemon has offered such a place.
-    #[inline]
+    #[inline(always)]
     fn in_device_staging(&mut self, peer: PeerId, Extent { offset, len }: Extent) -> Option<DeviceAddress> {
         (len > PACKED_BYTES && self.peers[peer.0].link.is_far())
             .then(|| self.map(peer, Shared { export: DEVICE_STAGING, offset }, true))?
     }
 
     /// Promises to raise the peer's `pushed` flag. Returns the batch, the mailbox and the flag's value.
-    #[inline]
+    #[inline(always)]
     pub(in crate::messages) fn promise_push(
         &mut self,
         peer: PeerId,
@@ -98,7 +99,7 @@ impl Engine {
         self.trace_promise(id, Stage::Finish);
     }
 
-    #[inline]
+    #[inline(always)]
     fn outgoing_batch(&mut self, peer: PeerId, id: OpId, access: Access) -> (&mut Batch, DeviceAddress) {
         let is_far = self.is_on_another_gpu(peer);
         let Outbox::Open { mapping, .. } = &mut self.peers[peer.0].outbox else {
@@ -113,7 +114,7 @@ impl Engine {
     }
 
     /// Waits for mail, and moves it to `target` if there is one.
-    #[inline]
+    #[inline(always)]
     pub(in crate::messages) fn pull_mail(
         &mut self,
         peer: PeerId,
@@ -148,7 +149,7 @@ impl Engine {
         flag.value
     }
 
-    #[inline]
+    #[inline(always)]
     fn pull(
         &mut self,
         peer: PeerId,
@@ -162,7 +163,14 @@ impl Engine {
         }
         let is_far = self.is_on_another_gpu(peer);
         let (inbox, operation) = (&self.peers[peer.0].inbox, &mut self.operations[id]);
-        let (batch, batch_id) = self.timeline.pull(ends, None, operation.fold());
+        let (batch, batch_id) = match operation.fold() {
+            None => {
+                let (batch, id) = self.timeline.batch_for(Access::write(ends.1));
+                batch.pull().copy(Move::between(ends.0, ends.1));
+                (batch, id)
+            }
+            fold => self.timeline.pull((&ends.0.clone(), &ends.1.clone()), None, fold),
+        };
         operation.batch = batch_id;
         batch.leaves_gpu |= is_far || inbox.mapping.as_ref().is_some_and(Mapping::is_staged);
         batch.pull().wait_for(Flag { address: inbox.address() + PUSHED_FLAG, value: sequence });

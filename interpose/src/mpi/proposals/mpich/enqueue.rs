@@ -5,23 +5,27 @@ use std::ffi::c_int;
 use onstream_abi::{MpiError, Request};
 
 use super::Api;
-use super::streams::streams;
+use super::streams::cuda_stream_of;
 use crate::mpi::export::{Opaque, Raw, array_len};
+use crate::mpi::requests;
 use crate::state::with_state;
 
+#[inline(always)]
 fn stream_of(api: &Api, comm: Raw) -> Result<usize, MpiError> {
     let comm = api.job.mpi.handle(comm);
-    let stream = streams().cuda_of(comm);
+    let stream = cuda_stream_of(comm);
     let cause = "needs a communicator from MPIX_Stream_comm_create, with a stream of type cudaStream_t";
     stream.ok_or_else(|| api.bad_argument(Some(comm), cause))
 }
 
-/// A wait names no communicator, and that of its request may have been freed.
-fn remember(request: Request, stream: usize) {
-    with_state(|state| {
-        let requests = &mut state.tables.requests;
-        requests.find(request).into_iter().for_each(|id| requests.entry(id).stream = Some(stream));
-    });
+/// The request keeps the stream, since a wait names no communicator, and its own may have been freed.
+#[inline(always)]
+fn enqueue(api: &Api, comm: Raw, call: impl FnOnce(c_int, Opaque) -> c_int) -> Result<(), MpiError> {
+    let stream = Some(stream_of(api, comm)?);
+    let outer = requests::STREAM.replace(stream);
+    let result = api.enqueue(stream, call);
+    requests::STREAM.set(outer);
+    result
 }
 
 /// `None` if all requests are null.
@@ -50,22 +54,19 @@ unsafe fn common_stream(api: &Api, count: c_int, handles: Opaque) -> Result<Opti
 
 /// Each entry has the two names and their `_enqueuev` functions, and the parameters around the count.
 macro_rules! on_communicator {
-    ($([$name:ident $call:ident, $name_c:ident $call_c:ident] $before:tt $after:tt $(=> $request:ident)?;)*) => {$(
-        on_communicator!($name $call c_int, $before $after $($request)?);
-        on_communicator!($name_c $call_c i64, $before $after $($request)?);
+    ($([$name:ident $call:ident, $name_c:ident $call_c:ident] $before:tt $after:tt;)*) => {$(
+        on_communicator!($name $call c_int, $before $after);
+        on_communicator!($name_c $call_c i64, $before $after);
     )*};
-    ($name:ident $call:ident $count:ty, ($($buffer:ident)*) ($first:ident: $kind:ty $(, $second:ident)?; $($status:ident)?) $($request:ident)?) => {
+    ($name:ident $call:ident $count:ty, ($($buffer:ident)*) ($first:ident: $kind:ty $(, $second:ident)?; $($result:ident)?)) => {
         on_communicator!(@export $name $call comm, (
             $($buffer: usize,)* count: $count, datatype: Raw, $first: $kind, $($second: c_int,)? comm: Raw
-            $(, $status: Opaque)? $(, $request: Opaque)?
-        ) $($request)?);
+            $(, $result: Opaque)?
+        ));
     };
-    (@export $name:ident $call:ident $comm:ident, ($($argument:ident: $type:ty),*) $($request:ident)?) => {
+    (@export $name:ident $call:ident $comm:ident, ($($argument:ident: $type:ty),*)) => {
         extension! { $name($($argument: $type),*) |api| {
-            let stream = stream_of(api, $comm)?;
-            api.enqueue(Some(stream), |kind, queue| enqueuev!($call($($type),*))($($argument,)* kind, queue))?;
-            $(remember(api.job.mpi.read($request, 0), stream);)?
-            Ok(())
+            enqueue(api, $comm, |kind, queue| enqueuev!($call($($type),*))($($argument,)* kind, queue))
         }}
     };
 }
@@ -73,8 +74,8 @@ macro_rules! on_communicator {
 on_communicator! {
     [Send_enqueue Send, Send_enqueue_c Send_c] (buffer) (peer: c_int, tag;);
     [Recv_enqueue Recv, Recv_enqueue_c Recv_c] (buffer) (peer: c_int, tag; status);
-    [Isend_enqueue Isend, Isend_enqueue_c Isend_c] (buffer) (peer: c_int, tag;) => request;
-    [Irecv_enqueue Irecv, Irecv_enqueue_c Irecv_c] (buffer) (peer: c_int, tag;) => request;
+    [Isend_enqueue Isend, Isend_enqueue_c Isend_c] (buffer) (peer: c_int, tag; request);
+    [Irecv_enqueue Irecv, Irecv_enqueue_c Irecv_c] (buffer) (peer: c_int, tag; request);
     [Allreduce_enqueue Allreduce, Allreduce_enqueue_c Allreduce_c] (send receive) (op: Raw;);
 }
 

@@ -28,7 +28,7 @@ impl Api {
 }
 
 pub fn has_gpu_stream(comm: Comm) -> bool {
-    streams().cuda_of(comm).is_some()
+    streams::cuda_stream_of(comm).is_some()
 }
 
 /// A duplicate has its parent's stream.

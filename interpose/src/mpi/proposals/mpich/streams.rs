@@ -1,7 +1,9 @@
 //! The `MPIX_Stream` objects, and the communicators that refer to them.
 
+use std::cell::Cell;
 use std::collections::hash_map::Entry;
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use onstream_abi::Comm;
@@ -42,6 +44,26 @@ pub fn streams() -> MutexGuard<'static, Streams> {
     STREAMS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// How often a communicator has been given a stream, or has lost it.
+static CHANGES: AtomicU64 = AtomicU64::new(0);
+
+/// Takes no lock if the thread asked the same the last time.
+#[inline(always)]
+pub fn cuda_stream_of(comm: Comm) -> Option<usize> {
+    thread_local!(static LAST: Cell<((Comm, u64), Option<usize>)> = const { Cell::new(((Comm(0), 0), None)) });
+    let question = (comm, CHANGES.load(Relaxed));
+    if LAST.get().0 != question {
+        LAST.set((question, look_up(comm)));
+    }
+    LAST.get().1
+}
+
+#[inline(never)]
+fn look_up(comm: Comm) -> Option<usize> {
+    let streams = streams();
+    streams.streams.get(&streams.of(comm)?)?.cuda
+}
+
 impl Streams {
     pub fn add(&mut self, cuda: Option<usize>) -> Handle {
         loop {
@@ -66,20 +88,17 @@ impl Streams {
         self.communicators.get(&comm).copied()
     }
 
-    pub fn cuda_of(&self, comm: Comm) -> Option<usize> {
-        self.streams.get(&self.of(comm)?)?.cuda
-    }
-
     pub fn attach(&mut self, comm: Comm, handle: Handle) {
         if let Some(stream) = self.get(handle) {
             stream.references += 1;
             self.communicators.insert(comm, handle);
+            CHANGES.fetch_add(1, Relaxed);
         }
     }
 
     /// The communicator's reference passes to the caller.
     pub fn detach(&mut self, comm: Comm) -> Option<Handle> {
-        self.communicators.remove(&comm)
+        self.communicators.remove(&comm).inspect(|_| _ = CHANGES.fetch_add(1, Relaxed))
     }
 
     /// Whether the program had a reference, which then passes to the caller.
