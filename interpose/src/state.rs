@@ -58,16 +58,21 @@ pub fn look_at_state<T>(action: impl FnOnce(&State) -> T) -> T {
 
 #[inline(never)]
 fn leave(state: spin::mutex::SpinMutexGuard<State>) {
-    let node = node::joined();
-    let is_new_debt = state.engine.timeline.is_in_debt() && !IN_DEBT.load(Relaxed);
-    if is_new_debt || tally::is_on() || node.is_some_and(|node| node.bell().is_parked()) {
-        leave_with_news(state)
-    } else {
-        unlock(state, node)
+    let (node, timeline) = (node::joined(), &state.engine.timeline);
+    let is_as_shown = timeline.is_settled() != UNSETTLED.load(Relaxed)
+        && timeline.is_in_debt() == IN_DEBT.load(Relaxed)
+        && timeline.is_held() == HELD.load(Relaxed);
+    if !is_as_shown
+        || tally::is_on()
+        || timeline.has_loss()
+        || node.is_some_and(|node| node.bell().is_parked())
+    {
+        return leave_with_news(state);
     }
+    drop(state);
+    node.into_iter().for_each(|node| node.check(None));
 }
 
-#[cold]
 #[inline(never)]
 fn leave_with_news(mut state: spin::mutex::SpinMutexGuard<State>) {
     if state.engine.timeline.is_in_debt() && !IN_DEBT.load(Relaxed) {

@@ -25,4 +25,4 @@ pub use messages::{
 };
 pub use messages::{graphs, pipes, windows};
 pub use notes::Note;
-pub use timeline::{Caller, Exposure, Reach, RealSync, SyncTarget, Thread, Timeline, Tracer};
+pub use timeline::{Caller, Exposure, QueuePlace, Reach, RealSync, SyncTarget, Thread, Timeline, Tracer};

@@ -31,7 +31,7 @@ impl Notes {
         self.list = Some(SmallVec::new());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, note: impl FnOnce() -> Note) {
         if let Some(list) = &mut self.list {
             list.push(note());

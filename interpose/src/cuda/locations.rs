@@ -58,22 +58,32 @@ impl Locations {
 
     /// # Safety
     /// As for [`HostSpan::new`].
-    #[inline(always)]
     pub unsafe fn buffer(&mut self, span: Span) -> Buffer {
         let memory = match span.scatter {
             _ if span.len == 0 => None,
             None => self.find(span.address, span.len).map(|(_, memory)| memory),
-            Some(_) => self.find_scattered(span.clone()),
+            Some(_) => self.find_scattered(&span),
         };
-        match memory {
-            Some(memory) => Buffer::Device(span, memory),
-            // SAFETY: passed on from the caller.
-            None => Buffer::Host(unsafe { HostSpan::new(span) }),
-        }
+        // SAFETY: passed on from the caller.
+        unsafe { buffer_in(span, memory) }
     }
 
-    #[inline(never)]
-    fn find_scattered(&mut self, span: Span) -> Option<DeviceMemory> {
+    /// As [`Self::buffer`], for a block about which the driver need not be asked.
+    ///
+    /// # Safety
+    /// As for [`HostSpan::new`].
+    #[inline(always)]
+    pub unsafe fn known_block(&mut self, address: usize, len: usize) -> Option<Buffer> {
+        let memory = if len == 0 {
+            None
+        } else {
+            self.recall(address, len)?.map(|(_, memory)| DeviceMemory { allocation: None, ..*memory })
+        };
+        // SAFETY: passed on from the caller.
+        Some(unsafe { buffer_in(Span::block(address, len), memory) })
+    }
+
+    fn find_scattered(&mut self, span: &Span) -> Option<DeviceMemory> {
         let bounds = span.bounds();
         match self.find(bounds.start, 1) {
             Some((allocation, memory)) if bounds.end <= allocation.end => return Some(memory),
@@ -107,21 +117,25 @@ impl Locations {
     }
 
     /// The allocation at an address. `None` for host memory, pinned or not.
-    #[inline(always)]
     pub fn find(&mut self, address: usize, len: usize) -> Option<(Range<usize>, DeviceMemory)> {
-        if len >= FRESH_FROM
-            || !self.known.get(self.last_hit).is_some_and(|(bytes, _)| bytes.contains(&address))
-        {
-            let page = address / PAGE;
-            if self.host_pages[page % HOST_PAGES] == page && self.mappings_seen == MAPPINGS.load(Relaxed) {
-                return None;
-            }
-            if len >= FRESH_FROM || !self.search(address) {
-                return self.find_anew(address, len);
-            }
+        match self.recall(address, len) {
+            Some(known) => known.cloned(),
+            None => self.find_anew(address, len),
         }
-        let (bytes, memory) = self.known[self.last_hit].clone();
-        Some((bytes, DeviceMemory { allocation: None, ..memory }))
+    }
+
+    /// What [`Self::find`] gives, if we remember.
+    #[inline(always)]
+    fn recall(&mut self, address: usize, len: usize) -> Option<Option<&(Range<usize>, DeviceMemory)>> {
+        let is_last = self.known.get(self.last_hit).is_some_and(|(bytes, _)| bytes.contains(&address));
+        let page = address / PAGE;
+        if !is_last
+            && self.host_pages[page % HOST_PAGES] == page
+            && self.mappings_seen == MAPPINGS.load(Relaxed)
+        {
+            return Some(None);
+        }
+        (len < FRESH_FROM && (is_last || self.search(address))).then(|| self.known.get(self.last_hit))
     }
 
     /// Makes the known allocation at an address the last hit, if there is one.
@@ -149,9 +163,20 @@ impl Locations {
         };
         memory.allocation = memory.allocation.filter(|_| address + len <= bytes.end);
         if len < FRESH_FROM && self.known.len() < REMEMBERED {
-            self.known.push((bytes.clone(), memory));
+            self.known.push((bytes.clone(), DeviceMemory { allocation: None, ..memory }));
         }
         Some((bytes, memory))
+    }
+}
+
+/// # Safety
+/// As for [`HostSpan::new`].
+#[inline(always)]
+unsafe fn buffer_in(span: Span, memory: Option<DeviceMemory>) -> Buffer {
+    match memory {
+        Some(memory) => Buffer::Device(span, memory),
+        // SAFETY: passed on from the caller.
+        None => Buffer::Host(unsafe { HostSpan::new(span) }),
     }
 }
 

@@ -31,7 +31,6 @@ export! { Type_free(datatype: Opaque) |call| {
 
 /// # Safety
 /// The program keeps the memory for the operation, as MPI requires of it.
-#[inline(always)]
 pub unsafe fn buffer_at(
     locations: &mut Locations,
     address: usize,
@@ -42,6 +41,26 @@ pub unsafe fn buffer_at(
     let Some(span) = Span::of(address, count, layout) else { return Err(Hitch::Library) };
     // SAFETY: passed on from the caller.
     Ok(unsafe { locations.buffer(span) })
+}
+
+/// As [`buffer_at`], for the usual buffer: one block, in memory that we know. Any other is an error.
+///
+/// # Safety
+/// As for [`buffer_at`].
+#[inline(always)]
+pub unsafe fn usual_buffer_at(
+    locations: &mut Locations,
+    address: usize,
+    count: i64,
+    layout: &Layout,
+) -> Result<Buffer, Hitch> {
+    let count = usize::try_from(count).map_err(|_| Hitch::Library)?;
+    let (offset, len) = layout.block(count).zip(count.checked_mul(layout.size())).ok_or(Hitch::Library)?;
+    match address.wrapping_add_signed(offset) {
+        0 if len > 0 => Err(Hitch::Library),
+        // SAFETY: passed on from the caller.
+        address => unsafe { locations.known_block(address, len) }.ok_or(Hitch::Library),
+    }
 }
 
 /// For a persistent request, whose memory may have been freed and allocated again.

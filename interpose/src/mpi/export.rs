@@ -89,6 +89,27 @@ pub fn enqueuev_tool(name: &CStr) -> Option<Address> {
         .or_else(|| loader::next(name))
 }
 
+/// Whether a tool wraps an `_enqueuev` function.
+pub struct Tool {
+    function: Symbol,
+    exists: OnceLock<bool>,
+}
+
+impl Tool {
+    pub const fn new(function: Symbol) -> Self {
+        Self { function, exists: OnceLock::new() }
+    }
+
+    pub fn exists(&self) -> bool {
+        *self.exists.get_or_init(|| enqueuev_tool(self.function.name()).is_some())
+    }
+
+    #[inline(always)]
+    pub fn may_exist(&self) -> bool {
+        self.exists.get() != Some(&false)
+    }
+}
+
 /// The public `MPIX_$name_enqueuev`, which may be a tool's.
 macro_rules! enqueuev {
     ($name:ident($($type:ty),*)) => {{
@@ -130,37 +151,45 @@ macro_rules! export {
     ($name:ident $parameters:tt enqueued on $comm:ident, |$queue:ident| $queued:expr, |$call:ident| $body:expr) => {
         export! {
             @enqueued $name $parameters Some($comm), |_job| true,
-            |$queue| $queued, |$call| $body
+            |queued| { let $queue = &queued.open()?; $queued }, |$call| $body
         }
     };
     ($name:ident $parameters:tt enqueued if |$job:ident| $is_ours:expr, queued |$queue:ident| $queued:expr, |$call:ident| $body:expr) => {
-        export! { @enqueued $name $parameters None, |$job| $is_ours, |$queue| $queued, |$call| $body }
+        export! { @enqueued $name $parameters None, |$job| $is_ours, |queued| { let $queue = &queued.open()?; $queued }, |$call| $body }
     };
     ($name:ident $parameters:tt enqueued if |$job:ident| $is_ours:expr, |$call:ident| $body:expr) => {
-        export! { @enqueued $name $parameters None, |$job| $is_ours, |queue| queue.refuse_all(), |$call| $body }
+        export! { @enqueued $name $parameters None, |$job| $is_ours, |queued| queued.open()?.refuse_all(), |$call| $body }
     };
     (@enqueued $name:ident($($argument:ident: $type:ty),*) $comm:expr, |$job:ident| $is_ours:expr, |$queue:ident| $queued:expr, |$call:ident| $body:expr) => {
         const _: () = {
             export!(@run $name($($argument: $type),*) |$call| $body);
             export!(@profiled $name($($argument: $type),*) {
-                static HAS_TOOL: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
-                    $crate::mpi::export::enqueuev_tool(symbol!("MPIX_", stringify!($name), "_enqueuev").name()).is_some()
-                });
+                static TOOL: $crate::mpi::export::Tool = $crate::mpi::export::Tool::new(symbol!("MPIX_", stringify!($name), "_enqueuev"));
+                #[inline(never)]
+                #[allow(clippy::too_many_arguments, reason = "the standard fixes them")]
+                unsafe extern "C" fn by_enqueuev($($argument: $type),*) -> std::ffi::c_int {
+                    // SAFETY: the same call.
+                    unsafe {
+                        if (TOOL.exists() || $crate::mpi::queues::any_is_bound())
+                            && let Some((queue_type, mut stream)) = $crate::mpi::queues::queue_of_plain_call($comm, |$job| $is_ours)
+                        {
+                            let queue = stream.as_mut().map_or(std::ptr::null_mut(), |stream| std::ptr::from_mut(stream).cast());
+                            return enqueuev!($name($($type),*))($($argument,)* queue_type, queue);
+                        }
+                        run($($argument),*)
+                    }
+                }
                 // With neither a tool nor a stream, `_enqueuev` would only call `run`.
-                if (*HAS_TOOL || $crate::mpi::queues::any_is_bound())
-                    && let Some((queue_type, mut stream)) = $crate::mpi::queues::queue_of_plain_call($comm, |$job| $is_ours)
-                {
-                    let queue = stream.as_mut().map_or(std::ptr::null_mut(), |stream| std::ptr::from_mut(stream).cast());
-                    return enqueuev!($name($($type),*))($($argument,)* queue_type, queue);
+                if TOOL.may_exist() || $crate::mpi::queues::any_is_bound() {
+                    return by_enqueuev($($argument),*);
                 }
             });
-            export!(@enqueuev $name($($argument: $type),*) $comm, |$queue| $queued);
+            export!(@unopened $name($($argument: $type),*) $comm, |$queue| $queued);
         };
     };
     (@run $name:ident($($argument:ident: $type:ty),*) |$call:ident| $body:expr) => {
-        #[inline]
         #[allow(clippy::too_many_arguments, reason = "the standard fixes them")]
-        unsafe fn run($($argument: $type),*) -> std::ffi::c_int {
+        unsafe extern "C" fn run($($argument: $type),*) -> std::ffi::c_int {
             $crate::report::tally::name_call(concat!("MPI_", stringify!($name)));
             let inside = $crate::inside::Inside::enter();
             // SAFETY: this export has the signature of the function of its name, and passes on what it got.
@@ -189,7 +218,10 @@ macro_rules! export {
             }
         }
     };
-    (@enqueuev $name:ident($($argument:ident: $type:ty),*) $comm:expr, |$queue:ident| $queued:expr) => {
+    (@enqueuev $name:ident $parameters:tt $comm:expr, |$queue:ident| $queued:expr) => {
+        export!(@unopened $name $parameters $comm, |queued| { let $queue = &queued.open()?; $queued });
+    };
+    (@unopened $name:ident($($argument:ident: $type:ty),*) $comm:expr, |$queue:ident| $queued:expr) => {
         stub!(enqueuev_front, "MPIX_", stringify!($name), "_enqueuev" => $crate::mpi::export::to_tool_or_twin);
 
         #[unsafe(export_name = concat!("PMPIX_", stringify!($name), "_enqueuev"))]
@@ -201,7 +233,7 @@ macro_rules! export {
             #[allow(clippy::macro_metavars_in_unsafe)]
             unsafe {
                 static FUNCTION: $crate::trace::Function = $crate::trace::Function::new(concat!("MPIX_", stringify!($name), "_enqueuev"));
-                $crate::mpi::queues::Queue::run((stringify!($name), &FUNCTION), $comm, queue_type, queue, &|$queue| $queued)
+                $crate::mpi::queues::QueueCall::run((stringify!($name), &FUNCTION), $comm, queue_type, queue, #[inline(always)] |$queue| $queued)
                     .unwrap_or_else(|| run($($argument),*))
             }
         }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use onstream_engine::{Tasks, Waiting};
+use onstream_engine::Waiting;
 
 use super::export::{Call, Opaque, SUCCESS};
 use super::recipe::{Hitch, retry};
@@ -23,11 +23,8 @@ pub enum Form {
 pub const NO_STATUS: Form = Form::Blocking(std::ptr::null_mut());
 
 /// A call whose arguments have been checked.
-pub trait Task: Persistent + Sized + 'static {
+pub trait Task: Persistent + 'static {
     fn start_once(self, state: &mut State) -> Transfer;
-    fn hold_once(mut self, state: &mut State, tasks: &mut Tasks) -> Transfer {
-        self.hold(state, tasks)
-    }
     fn persist(self, state: &mut State) -> Box<dyn Persistent>;
 }
 
@@ -72,12 +69,40 @@ impl Form {
         job: &Job,
         mut check: impl FnMut(&mut State) -> Result<T, Hitch>,
     ) -> Result<c_int, Option<c_int>> {
+        // SAFETY: by the caller's word.
+        unsafe {
+            match self {
+                Self::Persistent(request) if self.is_valid() => {
+                    job.mpi.write(
+                        request,
+                        0,
+                        retry(job, |state| requests::open_persistent(state, &mut check))?,
+                    );
+                    Ok(SUCCESS)
+                }
+                _ => self.start(job, |state| Ok(check(state)?.start_once(state))),
+            }
+        }
+    }
+
+    /// As [`Self::run`], for a form that is not persistent.
+    ///
+    /// # Safety
+    /// The form's pointer is as MPI calls take it.
+    #[inline(always)]
+    pub unsafe fn start(
+        self,
+        job: &Job,
+        mut start: impl FnMut(&mut State) -> Result<Transfer, Hitch>,
+    ) -> Result<c_int, Option<c_int>> {
         match self {
             Self::Blocking(status) => {
                 let mut wait = None;
-                let at_once = retry(job, |state| {
-                    Ok(wait.insert(Wait::new(check(state)?.start_once(state))).step(job, state))
-                })?;
+                let at_once = retry(
+                    job,
+                    #[inline(always)]
+                    |state| Ok(wait.insert(Wait::new(start(state)?)).step(job, state)),
+                )?;
                 let wait = wait.as_mut().expect("the call has started");
                 let completion = at_once.unwrap_or_else(|| {
                     wait_for(|state| wait.step(job, state), || continuations::meanwhile(job))
@@ -85,9 +110,16 @@ impl Form {
                 // SAFETY: by the caller's word.
                 Ok(unsafe { completion.report(job, status) })
             }
-            Self::Immediate(request) | Self::Persistent(request) if self.is_valid() => {
-                let is_persistent = matches!(self, Self::Persistent(_));
-                let handle = retry(job, |state| requests::open(state, &mut check, is_persistent))?;
+            Self::Immediate(request) if self.is_valid() => {
+                let handle = retry(
+                    job,
+                    #[inline(always)]
+                    |state| {
+                        state.tables.requests.need_spare()?;
+                        let transfer = start(state)?;
+                        Ok(state.tables.requests.open(transfer))
+                    },
+                )?;
                 // SAFETY: by the caller's word.
                 unsafe { job.mpi.write(request, 0, handle) };
                 Ok(SUCCESS)

@@ -2,27 +2,22 @@
 
 use std::ffi::c_int;
 
-use onstream_engine::{SendMode, Tasks};
+use onstream_engine::{SendMode, Tasks, Thread};
 
-use super::buffers;
-use super::export::{Call, Opaque, Raw};
+use super::export::{Call, Opaque, Raw, SUCCESS};
 use super::forms::{Form, NO_STATUS, Task};
-use super::queues::Queue;
+use super::queues::{Ending, QueueCall};
 use super::recipe::{Arguments, Hitch, Recipe, Side, caller_thread};
 use super::requests::Persistent;
 use super::transfer::Transfer;
+use super::{Job, abandoned, buffers};
 use crate::report::{Cause, tally};
-use crate::state::State;
+use crate::state::{State, with_state};
 
 impl Task for Recipe {
-    #[inline(always)]
+    #[inline(never)]
     fn start_once(self, state: &mut State) -> Transfer {
         self.start(state)
-    }
-
-    #[inline(always)]
-    fn hold_once(self, state: &mut State, tasks: &mut Tasks) -> Transfer {
-        self.enqueue(state, tasks)
     }
 
     fn persist(self, _: &mut State) -> Box<dyn Persistent> {
@@ -36,7 +31,7 @@ impl Persistent for Recipe {
     }
 
     fn hold(&mut self, state: &mut State, tasks: &mut Tasks) -> Transfer {
-        self.clone().hold_once(state, tasks)
+        self.clone().enqueue(state, tasks)
     }
 
     fn locate_again(&mut self, state: &mut State) {
@@ -49,7 +44,6 @@ impl Persistent for Recipe {
 
 /// # Safety
 /// As for [`Form::run`].
-#[inline(always)]
 pub unsafe fn reroute<F>(
     call: &Call<F>,
     form: Form,
@@ -74,16 +68,79 @@ unsafe fn transfer(call: &Call<impl Fn() -> c_int>, form: Form, arguments: Argum
         tally::leave_to_mpi(call.inside, Cause::Untagged);
         return call.pass();
     }
+    let (job, thread) = (call.job, caller_thread(call.inside));
     // SAFETY: passed on from the caller.
-    let rerouted = unsafe { reroute(call, form, |state| arguments.check(call.job, state)) };
+    let rerouted = unsafe {
+        match form {
+            Form::Persistent(_) => reroute(call, form, |state| arguments.check(job, state)),
+            _ => form.start(
+                job,
+                #[inline(always)]
+                |state| match arguments.check_usual(job, state) {
+                    Some(recipe) => {
+                        state.engine.timeline.see_thread(thread);
+                        Ok(recipe.start(state))
+                    }
+                    None => start_any(job, state, (arguments, thread)),
+                },
+            ),
+        }
+    };
     call.end(rerouted.inspect_err(|_| tally::leave_to_mpi(call.inside, Cause::Untagged)))
 }
 
 /// # Safety
 /// The arguments are the program's.
-unsafe fn enqueue(queue: &Queue, form: Form, arguments: Arguments) -> Result<c_int, Option<c_int>> {
+#[inline(never)]
+unsafe fn start_any(
+    job: &Job,
+    state: &mut State,
+    (arguments, thread): (Arguments, Thread),
+) -> Result<Transfer, Hitch> {
     // SAFETY: passed on from the caller.
-    unsafe { queue.start(form, |state| arguments.check(queue.job, state)) }
+    let recipe = unsafe { arguments.check(job, state) }?;
+    state.engine.timeline.see_thread(thread);
+    Ok(recipe.start_once(state))
+}
+
+/// Most calls follow one that has run ahead of the same stream, and need neither checks of it nor tasks.
+///
+/// # Safety
+/// The arguments are the program's.
+#[inline(always)]
+unsafe fn enqueue(call: &QueueCall, form: Form, arguments: Arguments) -> Ending {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        if let Form::Immediate(request) = form
+            && form.is_valid()
+            && let Some(place) = call.place()
+            && let Some(handle) = with_state(
+                #[inline(always)]
+                |state| {
+                    state.tables.requests.need_spare().ok()?;
+                    let recipe = arguments.check_usual(call.job, state)?;
+                    if !recipe.stay_ahead(&mut state.engine, place) {
+                        return None;
+                    }
+                    let handle = state.tables.requests.open(recipe.run_ahead(&mut state.engine));
+                    abandoned::sweep(state);
+                    Some(handle)
+                },
+            )
+        {
+            call.job.mpi.write(request, 0, handle);
+            return Ok(SUCCESS);
+        }
+        enqueue_any((*call, form, arguments))
+    }
+}
+
+/// # Safety
+/// The arguments are the program's.
+#[inline(never)]
+unsafe fn enqueue_any((call, form, arguments): (QueueCall, Form, Arguments)) -> Ending {
+    // SAFETY: passed on from the caller.
+    unsafe { call.open()?.start(form, |state| arguments.check(call.job, state)) }
 }
 
 #[inline]
@@ -101,7 +158,7 @@ macro_rules! export_transfer {
     };
     ($name:ident $parameters:tt on $comm:ident, $form:expr, $arguments:expr) => {
         export! {
-            $name $parameters enqueued on $comm, |queue| enqueue(queue, $form, $arguments),
+            @enqueued $name $parameters Some($comm), |_job| true, |call| enqueue(call, $form, $arguments),
             |call| transfer(&call, $form, $arguments)
         }
     };

@@ -11,7 +11,7 @@ use onstream_node::matcher::Pattern;
 use onstream_node::record::{Channel, Label, OpId, Rank, Tag};
 
 use super::Job;
-use super::buffers::{Layouts, buffer_at};
+use super::buffers::{Layouts, buffer_at, usual_buffer_at};
 use super::collectives::aliasing::{self, Aliased};
 use super::communicator_table::{is_known_untagged, with_known};
 use super::export::Raw;
@@ -72,7 +72,10 @@ pub fn retry<T>(
     mut start: impl FnMut(&mut State) -> Result<T, Hitch>,
 ) -> Result<T, Option<c_int>> {
     loop {
-        match with_state(&mut start) {
+        match with_state(
+            #[inline(always)]
+            |state| start(state),
+        ) {
             Ok(started) => return Ok(started),
             Err(hitch) => mend(job, hitch)?,
         }
@@ -139,10 +142,12 @@ impl Source {
     }
 }
 
+#[inline(always)]
 fn checked_tag(job: &Job, tag: c_int) -> Result<Tag, Hitch> {
     (0..=job.largest_tag).contains(&tag).then_some(Tag(tag)).ok_or(Hitch::Library)
 }
 
+#[inline(always)]
 fn member(members: &Members, peer: c_int) -> Result<(Place, Channel), Hitch> {
     usize::try_from(peer).ok().and_then(|peer| members.ranks.get(peer)).copied().ok_or(Hitch::Library)
 }
@@ -170,21 +175,28 @@ pub unsafe fn buffer_of(
 ) -> Result<Buffer, Hitch> {
     let layout = layouts.get(comm, job.mpi.handle(side.datatype))?;
     // SAFETY: passed on from the caller.
-    unsafe { side.buffer(job, layout, locations) }
+    unsafe { side.buffer::<false>(job, layout, locations) }
 }
 
 /// The safety of each method is as for [`buffer_at`]. The buffer comes last, so that no error must drop it.
 impl Side {
     #[inline(always)]
-    unsafe fn buffer(&self, job: &Job, layout: &Layout, locations: &mut Locations) -> Result<Buffer, Hitch> {
+    unsafe fn buffer<const IS_USUAL: bool>(
+        &self,
+        job: &Job,
+        layout: &Layout,
+        locations: &mut Locations,
+    ) -> Result<Buffer, Hitch> {
         // Programs pass any buffer, null too, along with `MPI_PROC_NULL`.
         let count = if self.peer == job.mpi.constants.proc_null { self.count.min(0) } else { self.count };
         // SAFETY: passed on from the caller.
-        unsafe { buffer_at(locations, self.address, count, layout) }
+        unsafe {
+            (if IS_USUAL { usual_buffer_at } else { buffer_at })(locations, self.address, count, layout)
+        }
     }
 
     #[inline(always)]
-    unsafe fn check_receive(
+    unsafe fn check_receive<const IS_USUAL: bool>(
         &self,
         job: &Job,
         (comm, members): (Comm, &Members),
@@ -194,12 +206,12 @@ impl Side {
         let layout = layouts.get(comm, job.mpi.handle(self.datatype))?;
         let source = Source::new(job, members, self.peer, self.tag)?;
         // SAFETY: passed on from the caller.
-        Ok((source, unsafe { self.buffer(job, layout, locations) }?))
+        Ok((source, unsafe { self.buffer::<IS_USUAL>(job, layout, locations) }?))
     }
 
     /// `None` for `MPI_PROC_NULL`.
     #[inline(always)]
-    unsafe fn check_send(
+    unsafe fn check_send<const IS_USUAL: bool>(
         &self,
         job: &Job,
         (comm, members): (Comm, &Members),
@@ -215,32 +227,51 @@ impl Side {
         let (to, label) =
             (Destination { place, rank: Rank(self.peer) }, Label { channel, source: members.rank, tag });
         // SAFETY: passed on from the caller.
-        Ok(Some((to, label, unsafe { self.buffer(job, layout, locations) }?, mode)))
+        Ok(Some((to, label, unsafe { self.buffer::<IS_USUAL>(job, layout, locations) }?, mode)))
     }
 }
 
 impl Arguments {
-    #[inline]
+    #[inline(always)]
     pub fn may_be_ours(&self, job: &Job) -> bool {
         !is_known_untagged(job.mpi.handle(self.comm))
     }
 
     /// # Safety
     /// As for [`buffer_at`].
-    #[inline(always)]
+    #[inline(never)]
     pub unsafe fn check(&self, job: &Job, state: &mut State) -> Result<Recipe, Hitch> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.check_as::<false>(job, state) }
+    }
+
+    /// `None` unless the call is right, and its buffers are [usual](usual_buffer_at). Such a recipe owns
+    /// nothing, and so stays in registers.
+    ///
+    /// # Safety
+    /// As for [`buffer_at`].
+    #[inline(always)]
+    pub unsafe fn check_usual(&self, job: &Job, state: &mut State) -> Option<Recipe> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.check_as::<true>(job, state) }.ok()
+    }
+
+    #[inline(always)]
+    unsafe fn check_as<const IS_USUAL: bool>(&self, job: &Job, state: &mut State) -> Result<Recipe, Hitch> {
         let comm = job.mpi.handle(self.comm);
         let (members, mode) = state.tables.communicators.route(comm).ok_or(Hitch::Library)?;
         let (layouts, locations) = (&state.tables.layouts, &mut state.locations);
         // SAFETY: passed on from the caller.
         let (receive, send) = unsafe {
             let receive = match &self.receive {
-                Some(side) => Some(side.check_receive(job, (comm, members), layouts, locations)?),
+                Some(side) => {
+                    Some(side.check_receive::<IS_USUAL>(job, (comm, members), layouts, locations)?)
+                }
                 None => None,
             };
             match &self.send {
                 Some((side, mode)) => {
-                    (receive, side.check_send(job, (comm, members), layouts, locations, *mode)?)
+                    (receive, side.check_send::<IS_USUAL>(job, (comm, members), layouts, locations, *mode)?)
                 }
                 None => (receive, None),
             }

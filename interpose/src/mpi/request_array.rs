@@ -147,21 +147,25 @@ impl Array {
     }
 
     #[inline(always)]
-    fn complete(&self, state: &mut State, (index, id): (usize, RequestId)) -> Completion {
-        if !self.consumes {
-            let transfer =
-                state.tables.requests.entry(id).active.as_ref().expect("the survey found it active");
-            return transfer.conclude(self.job, &state.engine);
-        }
-        if tally::is_on() && self.has_tested.get() {
+    fn take(&self, state: &mut State, (index, id): (usize, RequestId)) -> Transfer {
+        if self.has_tested.get() && tally::is_on() {
             note_test(state, id);
         }
-        let (completion, is_void) = requests::close(self.job, state, id);
+        let (transfer, is_void) = requests::take_active(state, id).expect("the survey found it active");
         if is_void {
             // SAFETY: the survey read this element, and the calls that consume requests may write it.
             unsafe { self.job.mpi.write(self.handles, index, self.job.mpi.constants.request_null) };
         }
-        completion
+        transfer
+    }
+
+    #[inline(always)]
+    fn complete(&self, state: &mut State, request: (usize, RequestId)) -> Completion {
+        if self.consumes {
+            return self.take(state, request).finish(self.job, &mut state.engine);
+        }
+        let transfer = state.tables.requests.entry(request.1).active.as_ref();
+        transfer.expect("the survey found it active").conclude(self.job, &state.engine)
     }
 
     pub fn complete_one(&self, state: &mut State, request: (usize, RequestId)) -> Completion {
@@ -183,6 +187,16 @@ impl Array {
     ) -> Vec<(usize, Completion)> {
         abandoned::sweep(state);
         let mut failed = Vec::new();
+        // SAFETY: the slot is not used.
+        if self.consumes && unsafe { self.job.mpi.status_at(statuses, 0) }.is_none() {
+            for (nth, &request) in done.iter().enumerate() {
+                let completion = self.take(state, request).finish_unseen(self.job, &mut state.engine);
+                if let Some(completion) = completion.filter(|completion| completion.code != SUCCESS) {
+                    failed.push((place(nth, request.0), completion));
+                }
+            }
+            return failed;
+        }
         for (nth, &request) in done.iter().enumerate() {
             let (completion, place) = (self.complete(state, request), place(nth, request.0));
             // SAFETY: by the caller's word.

@@ -11,8 +11,8 @@ use onstream_engine::Tasks;
 use super::export::{Call, Opaque, SUCCESS};
 use super::forms::Task;
 use super::handle_map::HandleMap;
-use super::recipe::{Hitch, attempt, retry};
-use super::transfer::{Completion, Transfer};
+use super::recipe::{Hitch, attempt, caller_thread, retry};
+use super::transfer::Transfer;
 use super::{Job, abandoned, continuations};
 use crate::cuda::Epoch;
 use crate::node;
@@ -103,16 +103,17 @@ impl Requests {
 
     /// After [`Self::need_spare`].
     #[inline(always)]
-    pub fn take_spare(&mut self) -> RequestId {
+    fn take_spare(&mut self) -> (RequestId, &mut Entry) {
         let id = self.spare.pop().expect("the call has made sure of one");
-        self.entry(id).stream = STREAM.get();
-        id
+        let entry = self.entry(id);
+        entry.stream = STREAM.get();
+        (id, entry)
     }
 
-    /// Returns its handle.
+    /// After [`Self::need_spare`]: a request for a call that has started.
     #[inline(always)]
-    pub fn activate(&mut self, id: RequestId, transfer: Transfer) -> Request {
-        let entry = self.entry(id);
+    pub fn open(&mut self, transfer: Transfer) -> Request {
+        let (_, entry) = self.take_spare();
         entry.active = Some(transfer);
         entry.handle
     }
@@ -126,7 +127,7 @@ pub fn take_spare<T>(
 ) -> Result<(RequestId, T), Hitch> {
     state.tables.requests.need_spare()?;
     let task = check(state)?;
-    Ok((state.tables.requests.take_spare(), task))
+    Ok((state.tables.requests.take_spare().0, task))
 }
 
 /// A request that `fill` gives its content.
@@ -143,23 +144,15 @@ pub fn make_persistent(state: &mut State, id: RequestId, task: Box<dyn Persisten
     state.tables.requests.entry(id).persistent = Some((task, state.locations.epoch()));
 }
 
-/// Gives a checked call a request: one that starts now, or a persistent one.
-#[inline(always)]
-pub fn open<T: Task>(
+/// Gives a checked call a persistent request.
+pub fn open_persistent<T: Task>(
     state: &mut State,
     check: impl FnOnce(&mut State) -> Result<T, Hitch>,
-    is_persistent: bool,
 ) -> Result<Request, Hitch> {
-    if is_persistent {
-        let (id, task) = take_spare(state, check)?;
-        let task = task.persist(state);
-        make_persistent(state, id, task);
-        return Ok(state.tables.requests.entry(id).handle);
-    }
-    state.tables.requests.need_spare()?;
-    let transfer = check(state)?.start_once(state);
-    let id = state.tables.requests.take_spare();
-    Ok(state.tables.requests.activate(id, transfer))
+    let (id, task) = take_spare(state, check)?;
+    let task = task.persist(state);
+    make_persistent(state, id, task);
+    Ok(state.tables.requests.entry(id).handle)
 }
 
 /// Takes an active request's transfer. Also returns whether its handle is now void.
@@ -173,13 +166,6 @@ pub fn take_active(state: &mut State, id: RequestId) -> Option<(Transfer, bool)>
     Some((transfer, is_void))
 }
 
-/// Ends an active request whose operations are over. Also returns whether its handle is now void.
-#[inline(always)]
-pub fn close(job: &Job, state: &mut State, id: RequestId) -> (Completion, bool) {
-    let (transfer, is_void) = take_active(state, id).expect("only active requests complete");
-    (transfer.finish(job, &mut state.engine), is_void)
-}
-
 /// Looks up buffers again if they may have changed since the epoch `located`. Returns the new one.
 #[inline]
 pub fn locate(state: &mut State, task: &mut dyn Persistent, located: Option<Epoch>) -> Option<Epoch> {
@@ -191,6 +177,7 @@ pub fn locate(state: &mut State, task: &mut dyn Persistent, located: Option<Epoc
 }
 
 /// Starts a persistent request, in the way that `start` has.
+#[inline(always)]
 pub fn restart(
     state: &mut State,
     id: RequestId,
@@ -205,9 +192,11 @@ pub fn restart(
     (entry.active, entry.persistent) = (Some(transfer), Some((task, epoch)));
 }
 
+#[inline]
 fn abandon(state: &mut State, id: RequestId) {
-    let active = state.tables.requests.entry(id).active.take();
-    active.iter().flat_map(Transfer::operations).for_each(|operation| abandoned::add(state, operation));
+    if let Some(transfer) = state.tables.requests.entry(id).active.take() {
+        transfer.operations().for_each(|operation| abandoned::add(state, operation));
+    }
 }
 
 /// The program, or a node of a graph, has no more use for the request.
@@ -259,39 +248,59 @@ pub fn free_placeholders(job: &Job) {
     handles.into_iter().for_each(|handle| _ = job.mpi.request_free(handle));
 }
 
-/// Runs `action` if `handles[index]` is one of our requests.
+/// Runs `action` if `handle` points to one of our requests.
 ///
 /// # Safety
-/// `handles` is null, or holds more than `index` requests.
+/// `handle` is null, or holds a request.
 unsafe fn if_ours<F>(
     call: &Call<F>,
-    handles: Opaque,
-    index: usize,
-    action: impl Fn(&mut State, RequestId) -> c_int,
+    handle: Opaque,
+    action: impl Fn(&mut State, RequestId),
 ) -> Option<c_int> {
     // SAFETY: by the caller's word.
-    let handle = (ANY_MADE.load(Relaxed) && !handles.is_null())
-        .then(|| unsafe { call.job.mpi.read(handles, index) })?;
+    let handle =
+        (ANY_MADE.load(Relaxed) && !handle.is_null()).then(|| unsafe { call.job.mpi.read(handle, 0) })?;
     attempt(call.job, call.inside, |state| {
         state.tables.requests.find(handle).map(|id| action(state, id)).ok_or(Hitch::Library)
     })
+    .map(|()| SUCCESS)
     .ok()
 }
 
+/// Starts requests in order, until one fails. `theirs` starts the library's at an index.
+///
 /// # Safety
-/// As for [`if_ours`].
-unsafe fn start<F>(call: &Call<F>, handles: Opaque, index: usize) -> Option<c_int> {
-    let constants = &call.job.mpi.constants;
-    let start = |state: &mut State, id| {
-        if !state.tables.requests.entry(id).can_start() {
-            return constants.errors.request;
+/// `handles` holds `count` requests.
+unsafe fn start_all<F>(
+    call: &Call<F>,
+    count: usize,
+    handles: Opaque,
+    theirs: impl Fn(usize) -> c_int,
+) -> c_int {
+    let (mpi, thread, mut next) = (&call.job.mpi, caller_thread(call.inside), 0);
+    loop {
+        let is_refused = with_state(|state| {
+            while next < count {
+                // SAFETY: by the caller's word.
+                let Some(id) = state.tables.requests.find(unsafe { mpi.read(handles, next) }) else { break };
+                state.engine.timeline.see_thread(thread);
+                if !state.tables.requests.entry(id).can_start() {
+                    return true;
+                }
+                restart(state, id, |task, state| task.start_again(state));
+                next += 1;
+            }
+            false
+        });
+        if is_refused {
+            return mpi.call_errhandler(mpi.constants.comm_world, mpi.constants.errors.request);
         }
-        restart(state, id, |task, state| task.start_again(state));
-        SUCCESS
-    };
-    // SAFETY: passed on from the caller.
-    let code = unsafe { if_ours(call, handles, index, start) }?;
-    Some(if code == SUCCESS { code } else { call.job.mpi.call_errhandler(constants.comm_world, code) })
+        let code = if next < count { theirs(next) } else { SUCCESS };
+        next += 1;
+        if code != SUCCESS || next >= count {
+            return code;
+        }
+    }
 }
 
 /// # Safety
@@ -304,8 +313,12 @@ unsafe fn has_ours(job: &Job, count: c_int, handles: Opaque) -> bool {
 }
 
 export! { Start(request: Opaque) enqueued if |job| has_ours(job, 1, request), queued |queue| queue.restart(1, request),
-    |call| start(&call, request, 0).unwrap_or_else(|| call.pass())
-}
+    |call| {
+    if request.is_null() || !ANY_MADE.load(Relaxed) {
+        return call.pass();
+    }
+    start_all(&call, 1, request, |_| call.pass())
+}}
 
 export! { Startall(count: c_int, requests: Opaque) enqueued if |job| has_ours(job, count, requests),
     queued |queue| queue.restart(count, requests), |call| {
@@ -316,23 +329,20 @@ export! { Startall(count: c_int, requests: Opaque) enqueued if |job| has_ours(jo
         crate::state::settle(call.inside);
         real!(Start(Opaque))(requests.byte_add(index * call.job.mpi.handle_size()))
     };
-    let mut codes = (0..count.unsigned_abs() as usize).map(|index| start(&call, requests, index).unwrap_or_else(|| start_theirs(index)));
-    codes.find(|&code| code != SUCCESS).unwrap_or(SUCCESS)
+    start_all(&call, count.unsigned_abs() as usize, requests, start_theirs)
 }}
 
 export! { Cancel(request: Opaque) |call| {
     let cancel = |state: &mut State, id| {
         state.tables.requests.entry(id).active.iter().for_each(|transfer| transfer.cancel(&mut state.engine));
-        SUCCESS
     };
-    if_ours(&call, request, 0, cancel).unwrap_or_else(|| call.pass())
+    if_ours(&call, request, cancel).unwrap_or_else(|| call.pass())
 }}
 
 export! { Request_free(request: Opaque) |call| {
     let free = |state: &mut State, id| {
         disown(state, id);
         call.job.mpi.write(request, 0, call.job.mpi.constants.request_null);
-        SUCCESS
     };
-    continuations::around_free(call.job, request, || if_ours(&call, request, 0, free).unwrap_or_else(&call.real))
+    continuations::around_free(call.job, request, || if_ours(&call, request, free).unwrap_or_else(&call.real))
 }}

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use onstream_abi::{Comm, Family, Status};
-use onstream_engine::{Buffer, Delivery, Engine, Envelope, Note, SendMode, Tasks};
+use onstream_engine::{Buffer, Delivery, Engine, Envelope, Note, QueuePlace, SendMode, Tasks};
 use onstream_node::record::OpId;
 
 use super::Job;
@@ -36,7 +36,15 @@ pub struct Completion {
 
 impl Recipe {
     #[inline(always)]
-    fn blank_transfer(&self) -> Transfer {
+    fn begin(&self, engine: &mut Engine) -> Transfer {
+        engine.timeline.notes.add(
+            #[inline(always)]
+            || {
+                let (bytes, is_on_device) = self.size_and_place();
+                Note::Rerouted { is_on_device, bytes }
+            },
+        );
+        engine.follow_kernels_starts();
         Transfer {
             comm: self.comm,
             send: None,
@@ -58,15 +66,36 @@ impl Recipe {
         sent.map_or(received, |(bytes, is_on_device)| (bytes, is_on_device | received.1))
     }
 
+    /// Whether it is a call on one buffer that may go on running ahead of its stream, as it then must.
+    #[inline(always)]
+    pub fn stay_ahead(&self, engine: &mut Engine, place: QueuePlace) -> bool {
+        match (&self.send, &self.receive) {
+            (Some((_, _, buffer, mode)), None) => !mode.copies() && engine.stay_ahead(place, buffer),
+            (None, Some((Source::Pattern(_), buffer))) => engine.stay_ahead(place, buffer),
+            _ => false,
+        }
+    }
+
+    /// After [`Self::stay_ahead`].
+    #[inline(always)]
+    pub fn run_ahead(self, engine: &mut Engine) -> Transfer {
+        engine.timeline.note_mode(self.skips_syncs);
+        let mut transfer = self.begin(engine);
+        if let Some((to, label, buffer, mode)) = self.send {
+            transfer.send = Some(engine.send_ahead(to, label, buffer, mode == SendMode::Synchronous));
+        }
+        if let Some((Source::Pattern(pattern), buffer)) = self.receive {
+            transfer.receive = Some(engine.receive_ahead(pattern, buffer));
+        }
+        transfer
+    }
+
     #[inline(always)]
     pub fn enqueue(self, state: &mut State, tasks: &mut Tasks) -> Transfer {
-        let (bytes, is_on_device) = self.size_and_place();
-        if is_on_device {
+        if self.size_and_place().1 {
             state.engine.timeline.note_mode(self.skips_syncs);
         }
-        state.engine.timeline.notes.add(|| Note::Rerouted { is_on_device, bytes });
-        state.engine.follow_kernels_starts();
-        let mut transfer = self.blank_transfer();
+        let mut transfer = self.begin(&mut state.engine);
         if let Some((to, label, buffer, mode)) = self.send {
             match state.engine.hold_send(tasks, to, label, buffer, mode) {
                 send if mode == SendMode::Buffered => super::abandoned::add(state, send),
@@ -81,10 +110,7 @@ impl Recipe {
 
     #[inline(always)]
     pub fn start(self, state: &mut State) -> Transfer {
-        let (bytes, is_on_device) = self.size_and_place();
-        state.engine.timeline.notes.add(|| Note::Rerouted { is_on_device, bytes });
-        state.engine.follow_kernels_starts();
-        let mut transfer = self.blank_transfer();
+        let mut transfer = self.begin(&mut state.engine);
         if let Some((to, label, buffer, mode)) = self.send {
             let engine = &mut state.engine;
             engine.before_message(&buffer, self.skips_syncs);
@@ -202,13 +228,30 @@ impl Transfer {
     #[inline(always)]
     pub fn finish(&self, job: &Job, engine: &mut Engine) -> Completion {
         let completion = self.conclude(job, engine);
+        self.release(engine);
+        completion
+    }
+
+    /// As [`Self::finish`], where no status is wanted. Returns only a completion that may have failed.
+    #[inline(always)]
+    pub fn finish_unseen(&self, job: &Job, engine: &mut Engine) -> Option<Completion> {
+        let has_succeeded = self.code == SUCCESS
+            && !self.has_failed
+            && self.send.is_none_or(|send| engine.has_succeeded(send))
+            && self.receive.is_none_or(|receive| engine.has_succeeded(receive));
+        let completion = if has_succeeded { None } else { Some(self.conclude(job, engine)) };
+        self.release(engine);
+        completion
+    }
+
+    #[inline(always)]
+    fn release(&self, engine: &mut Engine) {
         if let Some(send) = self.send {
             engine.finish(send);
         }
         if let Some(receive) = self.receive {
             engine.finish(receive);
         }
-        completion
     }
 }
 

@@ -75,7 +75,6 @@ impl<S: Storage> Writer<S> {
         }
     }
 
-    #[inline(always)]
     pub fn has_room(&mut self, payload: usize) -> bool {
         let bytes = entry_bytes(payload);
         let end = self.start_of(bytes) + bytes + LINE;
@@ -91,14 +90,13 @@ impl<S: Storage> Writer<S> {
     #[inline(always)]
     pub fn push(&mut self, record: Record, payload: &[u8]) -> bool {
         assert!(payload.len() <= MAX_PAYLOAD);
-        if !self.has_room(payload.len()) {
+        let bytes = entry_bytes(payload.len());
+        let is_plain = self.position % S::BYTES + bytes <= S::BYTES
+            && self.position + bytes + LINE - self.consumed <= S::BYTES;
+        if !is_plain && !self.make_room(payload.len()) {
             return false;
         }
-        let bytes = entry_bytes(payload.len());
-        let start = self.start_of(bytes);
-        if start != self.position {
-            self.set_header(Header { position: self.position, word: WRAP, record });
-        }
+        let start = self.position;
         if !payload.is_empty() {
             let place = self.shared.bytes(start + HEADER, payload.len(), true);
             // SAFETY: `has_room` showed that the reader is done with these bytes, and they do not wrap.
@@ -112,6 +110,17 @@ impl<S: Storage> Writer<S> {
         // A line that the reader last touched takes 100 ns to get back, and the next lock would wait.
         self.shared.prefetch(self.position + 8 * LINE, true);
         true
+    }
+
+    /// Goes on to the ring's start, if the entry would not fit before its end.
+    #[cold]
+    fn make_room(&mut self, payload: usize) -> bool {
+        let (has_room, start) = (self.has_room(payload), self.start_of(entry_bytes(payload)));
+        if has_room && start != self.position {
+            self.set_header(Header { position: self.position, word: WRAP, record: Record::Sequel });
+            self.position = start;
+        }
+        has_room
     }
 
     /// An old payload here could pass for an entry.

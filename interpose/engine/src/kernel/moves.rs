@@ -88,7 +88,7 @@ pub struct Move {
 
 impl Move {
     /// Fills `to`. At least one of the views is a block.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn between(from: &View, to: &View) -> Self {
         let plain = Self { from: from.address, to: to.address, bytes: to.len, ..Self::default() };
         let (kind, scatter) = match (&from.scatter, &to.scatter) {
@@ -112,7 +112,7 @@ impl Move {
     }
 
     /// Takes in a copy that goes on where this one ends.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn lengthen(&mut self, next: &Self) -> bool {
         let goes_on = self.from + self.bytes == next.from
             && self.to + self.bytes == next.to

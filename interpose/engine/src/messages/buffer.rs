@@ -5,7 +5,7 @@ use std::ops::Range;
 use onstream_data::layout::Layout;
 use onstream_data::{HostSpan, Span};
 
-use crate::device::{DeviceMemory, Spread};
+use crate::device::{DeviceAddress, DeviceMemory, Gpu, Spread};
 
 #[derive(Clone, Debug)]
 pub enum Buffer {
@@ -17,7 +17,7 @@ pub enum Buffer {
 impl Buffer {
     pub const EMPTY: Self = Self::Host(HostSpan::EMPTY);
 
-    #[inline]
+    #[inline(always)]
     pub fn span(&self) -> &Span {
         match self {
             Self::Host(host) => host.span(),
@@ -25,12 +25,12 @@ impl Buffer {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn size(&self) -> usize {
         self.span().len
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn device_memory(&self) -> Option<&DeviceMemory> {
         match self {
             Self::Host(_) => None,
@@ -39,7 +39,7 @@ impl Buffer {
     }
 
     /// The bytes, if they are one block on the host.
-    #[inline]
+    #[inline(always)]
     pub fn host_block(&self) -> Option<&[u8]> {
         if let Self::Host(host) = self { host.block() } else { None }
     }
@@ -53,14 +53,25 @@ impl Buffer {
         self.span().scatter.is_none()
     }
 
+    /// Where it starts, if it is one block that this GPU's kernel can use.
+    #[inline(always)]
+    pub(crate) fn block_on(&self, gpu: Option<&Gpu>) -> Option<DeviceAddress> {
+        let (Self::Device(span, memory), Some(gpu)) = (self, gpu) else { return None };
+        (span.scatter.is_none()
+            && memory.spread != Spread::Mixed
+            && gpu.has_kernel
+            && gpu.context == memory.context)
+            .then_some(DeviceAddress(span.address))
+    }
+
     /// Whether it keeps neither a layout nor its bytes alive.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_borrowed_block(&self) -> bool {
         self.is_block() && !matches!(self, Self::Host(host) if host.is_owned())
     }
 
     /// Whether the host could look at it while stream work moves it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_visible(&self) -> bool {
         self.device_memory().is_some_and(|memory| memory.managed || memory.spread == Spread::Mixed)
     }

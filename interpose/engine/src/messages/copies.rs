@@ -27,11 +27,9 @@ impl Engine {
 
     #[inline]
     pub(super) fn is_foreign(&mut self, memory: &DeviceMemory) -> bool {
-        self.attach(memory.context);
-        !self.reaches(memory)
+        !self.kernel_reaches(memory.context) || memory.spread == Spread::Mixed
     }
 
-    #[inline(never)]
     pub(super) fn view_of_buffer(&mut self, buffer: &Buffer) -> Option<View> {
         buffer.device_memory().and_then(|memory| self.view(buffer.span(), memory))
     }

@@ -8,7 +8,7 @@ use super::mailbox::Phase;
 use super::peer::PeerId;
 use super::queues::Queues;
 use super::{Buffer, Engine};
-use crate::device::{Context, DeviceAddress, DeviceMemory, Spread};
+use crate::device::{Context, DeviceAddress};
 use crate::kernel::View;
 
 #[derive(Default)]
@@ -99,22 +99,8 @@ impl Engine {
     }
 
     /// An operation's buffer, if our kernel can use it.
-    #[inline(always)]
     pub(super) fn view_of(&mut self, id: OpId) -> Option<View> {
-        match &self.operations[id].buffer {
-            Buffer::Host(_) => None,
-            Buffer::Device(span, memory) if span.scatter.is_none() && self.reaches(memory) => {
-                Some(View::block(DeviceAddress(span.address), span.len))
-            }
-            buffer => self.view_of_buffer(&buffer.clone()),
-        }
-    }
-
-    /// Whether our kernel can use the memory, without taking up a GPU first.
-    #[inline(always)]
-    pub(super) fn reaches(&self, memory: &DeviceMemory) -> bool {
-        memory.spread != Spread::Mixed
-            && self.timeline.gpu().is_some_and(|gpu| gpu.has_kernel && gpu.context == memory.context)
+        self.view_of_buffer(&self.operations[id].buffer.clone())
     }
 
     /// Asks peers to unmap all our memory. [`Self::detach`] may follow once [`Self::may_detach`].

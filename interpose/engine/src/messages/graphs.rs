@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use onstream_node::record::OpId;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{Engine, Tasks, Watcher};
 use crate::timeline::BatchId;
@@ -37,23 +38,18 @@ impl Shape {
     }
 }
 
+/// Is given the index of a node whose operations are over, and finishes them.
+pub type Report = Box<dyn FnMut(&mut Engine, usize) + Send>;
+
 /// One node, in one execution. A join has nothing in it.
 #[derive(Default)]
 pub struct Node {
-    begin: Tasks,
-    operations: Vec<OpId>,
-    /// A wait for the operations, which finishes them.
-    end: Tasks,
+    pub begin: Tasks,
+    pub operations: SmallVec<[OpId; 2]>,
     /// How many of those that it depends on are not over.
     missing: usize,
     /// The last batch of those that are.
     batch: BatchId,
-}
-
-impl Node {
-    pub fn new(begin: Tasks, operations: Vec<OpId>, end: Tasks) -> Self {
-        Self { begin, operations, end, ..Self::default() }
-    }
 }
 
 struct Execution {
@@ -62,6 +58,7 @@ struct Execution {
     /// Stands for the whole.
     latch: OpId,
     nodes: Vec<Node>,
+    report: Report,
     /// Those that depend on nothing more, and are not over.
     front: Vec<usize>,
     /// Those of the front that have left it until this operation changes.
@@ -73,6 +70,8 @@ struct Execution {
 #[derive(Default)]
 pub struct Graphs {
     running: Vec<Execution>,
+    /// Those of an execution that is over, for their memory.
+    spare_nodes: Vec<Node>,
 }
 
 impl Graphs {
@@ -91,7 +90,18 @@ impl Graphs {
 }
 
 impl Engine {
-    fn add_execution(&mut self, shape: &Arc<Shape>, mut nodes: Vec<Node>) -> Execution {
+    /// Empty nodes for an execution.
+    pub fn new_nodes(&mut self, count: usize) -> Vec<Node> {
+        let mut nodes = std::mem::take(&mut self.graphs.spare_nodes);
+        nodes.resize_with(count, Node::default);
+        for node in &mut nodes {
+            node.operations.clear();
+            node.batch = BatchId::default();
+        }
+        nodes
+    }
+
+    fn add_execution(&mut self, shape: &Arc<Shape>, mut nodes: Vec<Node>, report: Report) -> Execution {
         shape.successors.iter().flatten().for_each(|&successor| nodes[successor].missing += 1);
         let turn = shape.turns().given;
         shape.turns().given += 1;
@@ -103,13 +113,14 @@ impl Engine {
             asleep: FxHashMap::default(),
             acts_on_host: nodes.iter().any(|node| node.begin.needs_stream()),
             nodes,
+            report,
             batch: BatchId::default(),
         }
     }
 
     /// Runs a graph as a rerouted call would be. Returns the operation that stands for it.
-    pub fn start_graph(&mut self, shape: &Arc<Shape>, nodes: Vec<Node>) -> OpId {
-        let execution = self.add_execution(shape, nodes);
+    pub fn start_graph(&mut self, shape: &Arc<Shape>, nodes: Vec<Node>, report: Report) -> OpId {
+        let execution = self.add_execution(shape, nodes, report);
         let latch = execution.latch;
         self.timeline.honour_implied_syncs();
         if execution.acts_on_host {
@@ -120,8 +131,14 @@ impl Engine {
     }
 
     /// As [`Self::start_graph`], once one of `tasks` begins it.
-    pub fn hold_graph(&mut self, tasks: &mut Tasks, shape: &Arc<Shape>, nodes: Vec<Node>) -> OpId {
-        let execution = self.add_execution(shape, nodes);
+    pub fn hold_graph(
+        &mut self,
+        tasks: &mut Tasks,
+        shape: &Arc<Shape>,
+        nodes: Vec<Node>,
+        report: Report,
+    ) -> OpId {
+        let execution = self.add_execution(shape, nodes, report);
         let (latch, needs_stream, mut execution) = (execution.latch, execution.acts_on_host, Some(execution));
         tasks.repeat(needs_stream, false, move |engine, _| {
             engine.begin_graph(execution.take().expect("a task that is done is not repeated"));
@@ -150,7 +167,7 @@ impl Engine {
     }
 
     fn advance_graph(&mut self, execution: &mut Execution) -> bool {
-        let Execution { shape, turn, nodes, front, asleep, batch, .. } = execution;
+        let Execution { shape, turn, nodes, report, front, asleep, batch, .. } = execution;
         let Turns { over, last_batch, .. } = *shape.turns();
         if over < *turn {
             return false;
@@ -169,6 +186,11 @@ impl Engine {
                 continue;
             }
             let ended = node.batch;
+            if !shape.successors[index].is_empty() {
+                self.timeline.seal();
+            }
+            report(self, index);
+            moved = true;
             *batch = ended.max(*batch);
             for &successor in &shape.successors[index] {
                 let node = &mut nodes[successor];
@@ -185,7 +207,7 @@ impl Engine {
         if node.begin.needs_stream() && !self.timeline.has_finished(node.batch) {
             return false;
         }
-        let has_begun = self.run_tasks(&mut node.begin, true);
+        let has_begun = !node.begin.is_empty() && self.run_tasks(&mut node.begin, true);
         *moved |= has_begun;
         if has_begun && node.operations.is_empty() {
             // A buffered send, whose copy no operation of the node's knows of.
@@ -195,26 +217,29 @@ impl Engine {
             return false;
         }
         node.batch = node.operations.iter().map(|&id| self.operations[id].batch).fold(node.batch, Ord::max);
-        *moved |= self.run_tasks(&mut node.end, true);
         true
     }
 
     /// Returns whether any was over.
     fn end_graphs(&mut self) -> bool {
         let (mut running, mut any_ended) = (std::mem::take(&mut self.graphs.running), false);
-        running.retain(|Execution { shape, turn, latch, front, asleep, acts_on_host, batch, .. }| {
-            let mut turns = shape.turns();
-            if turns.over < *turn
-                || !(front.is_empty() && asleep.is_empty())
-                || (*acts_on_host && !self.timeline.has_finished(*batch))
-            {
-                return true;
-            }
-            (turns.over, turns.last_batch, any_ended) = (turn + 1, *batch, true);
-            self.operations[*latch].batch = *batch;
-            self.set_over(*latch, true);
-            false
-        });
+        running.retain_mut(
+            |Execution { shape, turn, latch, nodes, front, asleep, acts_on_host, batch, .. }| {
+                let mut turns = shape.turns();
+                if turns.over < *turn
+                    || !(front.is_empty() && asleep.is_empty())
+                    || (*acts_on_host && !self.timeline.has_finished(*batch))
+                {
+                    return true;
+                }
+                (turns.over, turns.last_batch, any_ended) = (*turn + 1, *batch, true);
+                self.timeline.seal();
+                self.graphs.spare_nodes = std::mem::take(nodes);
+                self.operations[*latch].batch = *batch;
+                self.set_over(*latch, true);
+                false
+            },
+        );
         self.graphs.running = running;
         any_ended
     }

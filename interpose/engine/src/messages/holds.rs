@@ -13,6 +13,7 @@ use super::peer::PeerId;
 use super::queues::Origin;
 use super::{Buffer, Destination, Engine};
 use crate::collectives::{Collective, Kind, Members, Serial};
+use crate::timeline::QueuePlace;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum SendMode {
@@ -25,7 +26,7 @@ pub enum SendMode {
 }
 
 impl SendMode {
-    fn copies(self) -> bool {
+    pub fn copies(self) -> bool {
         matches!(self, Self::Copied | Self::Buffered)
     }
 }
@@ -78,6 +79,7 @@ impl Tasks {
         self.list.push_back((Task::Custom { step: Box::new(step), waits }, needs_stream));
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.list.is_empty()
     }
@@ -99,10 +101,27 @@ impl Engine {
     /// Also uploads the buffer's layout, while the driver can be asked for room.
     #[inline(always)]
     pub(super) fn is_for_kernel(&mut self, buffer: &Buffer) -> bool {
-        let Buffer::Device(span, memory) = buffer else { return false };
         !buffer.is_visible()
-            && ((span.scatter.is_none() && self.reaches(memory))
+            && (buffer.block_on(self.timeline.gpu()).is_some()
                 || self.view_of_buffer(&buffer.clone()).is_some())
+    }
+
+    /// Whether a call on this buffer may use [`Self::send_ahead`] or [`Self::receive_ahead`], as it then must.
+    #[inline(always)]
+    pub fn stay_ahead(&mut self, place: QueuePlace, buffer: &Buffer) -> bool {
+        !buffer.is_visible()
+            && buffer.block_on(self.timeline.gpu()).is_some()
+            && self.timeline.stay_ahead(place)
+    }
+
+    #[inline(always)]
+    pub fn send_ahead(&mut self, to: Destination, label: Label, buffer: Buffer, synchronous: bool) -> OpId {
+        self.start_send(to, Operation::new(buffer, State::Queued { synchronous }, label).enqueued(false))
+    }
+
+    #[inline(always)]
+    pub fn receive_ahead(&mut self, pattern: Pattern, buffer: Buffer) -> OpId {
+        self.start_receive(pattern, Operation::new(buffer, State::Posted, Label::default()).enqueued(false))
     }
 
     #[inline(always)]

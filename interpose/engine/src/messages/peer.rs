@@ -87,12 +87,12 @@ impl Peer {
     pub fn post(&mut self, record: Record, payload: &[u8]) {
         self.must_wake |= record.is_urgent() || self.link.is_far();
         if !self.backlog.is_empty() || !self.writer.push(record, payload) {
-            self.postpone(record, payload);
+            self.postpone((record, payload));
         }
     }
 
     #[cold]
-    fn postpone(&mut self, record: Record, payload: &[u8]) {
+    fn postpone(&mut self, (record, payload): (Record, &[u8])) {
         self.backlog.push_back((record, payload.to_vec()));
     }
 

@@ -89,6 +89,7 @@ impl Engine {
     fn read_records(&mut self, peer: PeerId) -> bool {
         let mut reader = self.readers[peer.0].take().expect("reading does not nest");
         let (before, mut any_urgent) = (self.arrivals, false);
+        let was_awaited = self.in_wait && self.expects_more_from(peer);
         for _ in 0..RECORDS_PER_TURN {
             let Some((record, payload)) = reader.pop().expect("another rank has overwritten shared memory")
             else {
@@ -99,11 +100,10 @@ impl Engine {
             }
             self.arrivals += 1;
             any_urgent |= record.is_urgent();
-            let was_awaited = self.in_wait && self.expects_more_from(peer);
-            self.trace_record(peer, record);
+            self.trace_record(peer, &record);
             self.on_record(peer, record, payload);
             // With the last receive matched, the caller should not wait out one more cache miss.
-            if was_awaited && !self.expects_more_from(peer) && reader.is_between_runs() {
+            if reader.is_between_runs() && was_awaited && !self.expects_more_from(peer) {
                 break;
             }
         }

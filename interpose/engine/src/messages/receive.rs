@@ -192,15 +192,10 @@ impl Engine {
     }
 
     /// Starts the receives that have met this peer's mail: they all wait on one flag.
+    #[inline(never)]
     pub(super) fn start_mail_from(&mut self, peer: PeerId) {
         while let Some(id) = self.peer(peer).matched.pop_front() {
-            let state = &mut self.operations[id].state;
-            let State::Matched(Message { arrival, payload: Payload::Mail(mail), .. }) = *state else {
-                self.start(id);
-                continue;
-            };
-            *state = State::Collecting;
-            self.collect(id, peer, mail, arrival);
+            self.collect_block(peer, id).unwrap_or_else(|| self.start(id));
         }
     }
 
@@ -278,7 +273,6 @@ impl Engine {
     }
 
     /// Promises to take a message, or its next piece, out of the mailbox.
-    #[inline(always)]
     pub(super) fn collect(&mut self, id: OpId, peer: PeerId, mail: Mail, arrival: u64) {
         let whole = self.view_of(id);
         let (offset, len) = self.operations[id].advance(mail.extent.len);

@@ -15,7 +15,7 @@ use super::{Buffer, Destination, Engine, Place};
 use crate::timeline::BatchId;
 
 /// From this size on, a second copy costs more than the handshake of a loan.
-const LOAN_BYTES: usize = 1 << 20;
+pub const LOAN_BYTES: usize = 1 << 20;
 
 /// Pieces end between elements, whatever their receiver may combine them as.
 fn piece_of(room: usize) -> usize {
@@ -109,7 +109,15 @@ impl Engine {
         self.dispatch(peer, id);
     }
 
+    #[inline(always)]
     pub(super) fn dispatch(&mut self, peer: PeerId, id: OpId) {
+        if self.mail_block(peer, id).is_none() {
+            self.dispatch_any(peer, id);
+        }
+    }
+
+    #[inline(never)]
+    fn dispatch_any(&mut self, peer: PeerId, id: OpId) {
         self.trace_dispatch(peer, id);
         let from_host = matches!(self.operations[id].buffer, Buffer::Host(_));
         if !(self.peer(peer).queued.is_empty() && self.announce(peer, id)) {
@@ -128,7 +136,6 @@ impl Engine {
     }
 
     /// Posts a send's envelope. False if it must first wait to hear of a mailbox.
-    #[inline(always)]
     fn announce(&mut self, peer: PeerId, id: OpId) -> bool {
         let Operation { is_held, ref state, outcome, .. } = self.operations[id];
         let is_eager = matches!(state, State::Queued { synchronous: false });
@@ -147,7 +154,7 @@ impl Engine {
             return can_go;
         };
         if (self.is_worth_lending(peer, bytes) || bytes > largest)
-            && let Some(loan) = self.lend(peer, id, &source.clone())
+            && let Some(loan) = self.lend(peer, id, &source)
         {
             self.offer(peer, id, Some(loan));
         } else if is_eager
@@ -162,7 +169,6 @@ impl Engine {
     }
 
     /// For a send that our kernel has no way to move.
-    #[inline(never)]
     fn announce_from_host(&mut self, peer: PeerId, id: OpId, is_eager: bool) {
         let Envelope { label, bytes } = self.operations[id].outcome.envelope;
         if is_eager && self.peer(peer).spend_inline_credit(bytes) {

@@ -127,15 +127,15 @@ impl Engine {
     }
 
     #[inline(always)]
-    pub(super) fn trace_record(&mut self, peer: PeerId, record: Record) {
+    pub(super) fn trace_record(&mut self, peer: PeerId, record: &Record) {
         if self.timeline.tracer.is_some() {
-            self.trace_arrival(peer, record);
+            self.trace_arrival((peer, *record));
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn trace_arrival(&mut self, peer: PeerId, record: Record) {
+    fn trace_arrival(&mut self, (peer, record): (PeerId, Record)) {
         traced!(self, |tracer| {
             let mut route = |op, path| tracer.log.write(Routed { op, path: path as u8 });
             let (path, more) = match record {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use onstream_node::record::{Label, OpId};
 use onstream_node::ring::Reader;
 
-use super::operation::{Operation, Outcome, State, Watcher};
+use super::operation::{Delivery, Operation, Outcome, State, Watcher};
 use super::{Buffer, Engine};
 use crate::timeline::BatchId;
 
@@ -194,6 +194,11 @@ impl Engine {
     #[inline]
     pub fn outcome(&self, id: OpId) -> Outcome {
         self.operations[id].outcome
+    }
+
+    #[inline(always)]
+    pub fn has_succeeded(&self, id: OpId) -> bool {
+        self.operations[id].outcome.delivery == Delivery::Done
     }
 
     /// An operation that moves nothing, and is complete while [`Self::set_over`] says so.

@@ -21,6 +21,7 @@ pub(crate) use batch::{Access, Batch, BatchId};
 pub use exposure::Exposure;
 pub(crate) use gates::PassId;
 pub use program::{Caller, RealSync, SyncTarget, Thread};
+pub use queues::QueuePlace;
 pub use streams::Reach;
 pub use tracing::Tracer;
 pub(crate) use tracing::aside;
@@ -143,6 +144,10 @@ impl Timeline {
         self.sharers > 1 && self.gpu.is_some_and(|gpu| !gpu.side_by_side)
     }
 
+    pub fn has_loss(&self) -> bool {
+        self.loss.is_some()
+    }
+
     /// The cause, once, if peers will never get something that we promised them.
     pub fn take_loss(&mut self) -> Option<Fault> {
         self.loss.take()
@@ -198,7 +203,7 @@ impl Timeline {
     }
 
     /// The batch to add one operation to, and its id.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn batch_for(&mut self, access: Access) -> (&mut Batch, BatchId) {
         self.make_way([&access]);
         self.batch.admit(access);
@@ -245,7 +250,7 @@ impl Timeline {
         BatchId(self.launched + u64::from(self.batch.opened().is_some()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn make_way<'a>(&mut self, accesses: impl IntoIterator<Item = &'a Access>) {
         if !self.batch.has_room() {
             self.flush();

@@ -4,11 +4,20 @@
 //! rerouted call would be after a skipped sync, and costs no more. Otherwise it waits at a gate.
 
 use super::{Caller, Reach, Thread, Timeline};
-use crate::device::Stream;
+use crate::device::{Context, Stream};
 
 /// Batches run in one order, so what runs ahead on one stream holds up the operations of all others.
 /// It is therefore kept for a stream that has had this many in a row.
 const STREAK: u32 = 8;
+
+/// Where a call enqueues.
+#[derive(Clone, Copy)]
+pub struct QueuePlace {
+    pub thread: Thread,
+    pub stream: Stream,
+    /// The current context, if the stream is a default one and so depends on that.
+    pub context: Option<Context>,
+}
 
 #[derive(Default)]
 pub struct Queueing {
@@ -84,6 +93,25 @@ impl Timeline {
             self.streams.submit(stream, Reach::Host);
         }
         self.debts.has_queued_work = true;
+    }
+
+    /// Does for [`Self::see_queue`] and [`Self::run_ahead`], if the last call ran ahead at the same place
+    /// and nothing has happened since.
+    #[inline(always)]
+    pub(crate) fn stay_ahead(&mut self, QueuePlace { thread, stream, context }: QueuePlace) -> bool {
+        let is_ahead = self.queueing.end == Some(Tail::Owed)
+            && self.queueing.last == Some((stream, thread))
+            && context.is_none_or(|context| self.program_context() == Some(context))
+            && self.fault.is_none()
+            && !self.is_held()
+            && self.is_deaf_to_host()
+            && self.streams.state(stream).ends_with_host_work();
+        if is_ahead {
+            self.debts.has_queued_work = true;
+            self.counters.queued += 1;
+            self.counters.ahead += 1;
+        }
+        is_ahead
     }
 
     fn owe_queue(&mut self, caller: Caller, stream: Stream) {

@@ -1,11 +1,12 @@
 //! Executing a graph. It is one blocking call, which goes wherever any other can.
 
 use std::ffi::c_int;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use onstream_abi::MpiError;
-use onstream_engine::Tasks;
-use onstream_engine::graphs::{Node, Shape};
+use onstream_engine::graphs::{Node, Report, Shape};
+use onstream_engine::{Engine, Tasks};
+use spin::mutex::SpinMutex;
 
 use super::graphs::{Handle, plan_of};
 use super::order::Order;
@@ -22,7 +23,7 @@ use crate::mpi::transfer::Transfer;
 use crate::state::State;
 
 /// Its lock is only ever taken under the state's.
-pub type SharedOperation = Arc<Mutex<Operation>>;
+pub type SharedOperation = Arc<SpinMutex<Operation>>;
 
 /// A graph as it was at one time, and known to have no cycle.
 pub struct Plan {
@@ -49,34 +50,37 @@ impl Plan {
     }
 
     /// Makes every call, so that it is matched now and begun later.
-    fn hold_all(&self, state: &mut State) -> Vec<Node> {
-        let mut nodes = Vec::from_iter(self.operations.iter().map(|_| Node::default()));
+    fn hold_all(&self, state: &mut State) -> (Vec<Node>, Report) {
+        let (job, mut nodes) = (self.job, state.engine.new_nodes(self.size()));
+        let mut transfers = Vec::from_iter(nodes.iter().map(|_| None));
         for (id, operation) in self.order.iter().filter_map(|&id| Some((id, self.operations[id].as_ref()?))) {
-            let Operation { task, located, status } =
-                &mut *operation.lock().unwrap_or_else(PoisonError::into_inner);
-            let (mut begin, mut end) = (Tasks::default(), Tasks::default());
+            let Operation { task, located, status } = &mut *operation.lock();
             *located = requests::locate(state, &mut **task, *located);
-            let transfer = task.hold(state, &mut begin);
-            let operations = transfer.operations().collect();
-            queues::add_wait(self.job, &mut end, vec![(Some(transfer), *status)]);
-            nodes[id] = Node::new(begin, operations, end);
+            let transfer = task.hold(state, &mut nodes[id].begin);
+            transfer.operations().for_each(|operation| nodes[id].operations.push(operation));
+            transfers[id] = Some((transfer, *status));
         }
-        nodes
+        let report = move |engine: &mut Engine, id: usize| {
+            if let Some((transfer, status)) = &transfers[id] {
+                queues::report(job, engine, Some(transfer), *status);
+            }
+        };
+        (nodes, Box::new(report))
     }
 }
 
 impl Persistent for Arc<Plan> {
     fn start_again(&mut self, state: &mut State) -> Transfer {
-        let nodes = self.hold_all(state);
+        let (nodes, report) = self.hold_all(state);
         Transfer::of_collective(
             self.job.mpi.constants.comm_world,
-            state.engine.start_graph(&self.shape, nodes),
+            state.engine.start_graph(&self.shape, nodes, report),
         )
     }
 
     fn hold(&mut self, state: &mut State, tasks: &mut Tasks) -> Transfer {
-        let nodes = self.hold_all(state);
-        let latch = state.engine.hold_graph(tasks, &self.shape, nodes);
+        let (nodes, report) = self.hold_all(state);
+        let latch = state.engine.hold_graph(tasks, &self.shape, nodes, report);
         Transfer::of_collective(self.job.mpi.constants.comm_world, latch)
     }
 

@@ -1,10 +1,11 @@
 //! Building graphs.
 
 use std::ffi::c_int;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use onstream_abi::MpiError;
 use rustc_hash::FxHashMap;
+use spin::mutex::SpinMutex;
 
 use super::execution::{Plan, SharedOperation};
 use super::order;
@@ -64,7 +65,7 @@ fn add(api: &Api, handle: Handle, token: Option<Token>, dependencies: &[c_int]) 
         let dependencies =
             dependencies.iter().filter(|&&id| id != NO_DEPENDENCY).map(checked).collect::<Result<_, _>>()?;
         let operation = token.map(|token| state.tables.tokens.take(token)).transpose()?;
-        graph.operations.push(operation.map(|operation| Arc::new(Mutex::new(operation))));
+        graph.operations.push(operation.map(|operation| Arc::new(SpinMutex::new(operation))));
         graph.dependencies.push(dependencies);
         Ok(id)
     });

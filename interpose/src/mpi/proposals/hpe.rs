@@ -152,15 +152,13 @@ recorders! {
 
 extension! { Enqueue_start(handle: Handle) |api| {
     let (stream, recorded) = with_queue(api, handle, |queue| (queue.stream, std::mem::take(&mut queue.recorded)))?;
-    let start = |(message, theirs): (Message, RequestId)| {
-        let started = message.start(api, stream);
-        with_state(|state| hand_over(state, theirs, started.ok()));
-        started.and_then(|ours| with_queue(api, handle, |queue| queue.started.push(ours)))
-    };
     // Every message is tried, and the first error is returned.
-    let mut result = Ok(());
-    recorded.into_iter().map(start).for_each(|started| result = result.and(started));
-    result
+    let started = Vec::from_iter(recorded.iter().map(|(message, _)| message.start(api, stream)));
+    with_state(|state| {
+        recorded.iter().zip(&started).for_each(|(&(_, theirs), ours)| hand_over(state, theirs, ours.ok()));
+    });
+    let kept = with_queue(api, handle, |queue| queue.started.extend(started.iter().flatten()));
+    started.into_iter().try_for_each(|ours| ours.map(drop)).and(kept)
 }}
 
 extension! { Enqueue_wait(handle: Handle) |api| {

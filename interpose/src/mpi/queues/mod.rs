@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub use errors::{misuse, raise_deferred};
 pub use graphs::{Sites, release_requests, replay};
 use onstream_abi::{Comm, Request};
-use onstream_engine::device::Stream;
-use onstream_engine::{Caller, Submission};
-pub use streams::{StatusPlace, add_wait};
+use onstream_engine::device::{Context, Stream};
+use onstream_engine::{Caller, QueuePlace, Submission};
+pub use streams::{StatusPlace, report};
 
 use super::Job;
 use super::communicator_table::{Communicator, is_known_untagged, is_tagged, with_known};
@@ -22,7 +22,7 @@ use super::recipe::{Hitch, retry};
 use super::request_array::Few;
 use super::requests::RequestId;
 use crate::cuda::{self, gates};
-use crate::inside::Inside;
+use crate::inside::{Inside, this_thread};
 use crate::say;
 use crate::state::{State, look_at_state, wait_for, with_state};
 
@@ -95,20 +95,24 @@ pub fn without_job(name: &str) -> c_int {
     1
 }
 
-/// # Safety
-/// `queue` is the address of a stream.
-unsafe fn stream_at(queue: *mut c_void) -> Stream {
-    // SAFETY: by the caller's word.
-    Stream(unsafe { *queue.cast::<usize>() }.max(Stream::LEGACY.0))
-}
-
 #[derive(Clone, Copy)]
 enum Target {
     Stream(Caller, Stream),
     Graph(graphs::Target),
 }
 
-/// A call of an `_enqueuev` function with a stream or a graph.
+/// A call of an `_enqueuev` function whose queue is not the implicit one, and has not been checked.
+#[derive(Clone, Copy)]
+pub struct QueueCall {
+    pub job: &'static Job,
+    name: &'static str,
+    comm: Option<Comm>,
+    queue_type: c_int,
+    /// Null, or as `onstream.h` says for its type.
+    queue: *mut c_void,
+}
+
+/// Such a call, with a stream or a graph that can be used.
 pub struct Queue {
     pub job: &'static Job,
     name: &'static str,
@@ -117,17 +121,18 @@ pub struct Queue {
     target: Target,
 }
 
-impl Queue {
+impl QueueCall {
     /// Returns the call's code, or `None` if it is to be made as a plain call.
     ///
     /// # Safety
     /// `queue` is null, or as `onstream.h` says for its type.
+    #[inline(always)]
     pub unsafe fn run(
         (name, function): (&'static str, &crate::trace::Function),
         comm: Option<Raw>,
         queue_type: c_int,
         queue: *mut c_void,
-        action: &dyn Fn(&Self) -> Ending,
+        action: impl FnOnce(&Self) -> Ending,
     ) -> Option<c_int> {
         if queue_type == QUEUE_IMPLICIT {
             return None;
@@ -135,87 +140,64 @@ impl Queue {
         let inside = Inside::enter();
         let _traced = function.enter(inside.is_nested);
         let Some(job) = Job::active() else { return Some(without_job(name)) };
-        let comm = comm.map(|comm| job.mpi.handle(comm));
-        // SAFETY: passed on from the caller.
-        let ending = match unsafe { Self::reopen(job, name, comm, queue_type, queue) } {
-            Some(queue) => action(&queue),
-            None => {
-                // SAFETY: as above.
-                unsafe { Self::open(job, name, comm, queue_type, queue) }.and_then(|queue| action(&queue))
-            }
-        };
+        let ending =
+            action(&Self { job, name, comm: comm.map(|comm| job.mpi.handle(comm)), queue_type, queue });
         ending.map_or_else(|code| code, |code| Some(errors::raise_deferred(job).unwrap_or(code)))
     }
 
-    /// As [`Self::open`], for the stream of the call before, about which the driver need not be asked.
     #[inline(always)]
-    unsafe fn reopen(
-        job: &'static Job,
-        name: &'static str,
-        comm: Option<Comm>,
-        queue_type: c_int,
-        queue: *mut c_void,
-    ) -> Option<Self> {
-        if queue_type != QUEUE_CUDA_STREAM || queue.is_null() || cuda::driver_if_loaded().is_none() {
-            return None;
-        }
-        // SAFETY: by the caller's word.
-        let (caller, stream) = (cuda::caller(), unsafe { stream_at(queue) });
-        let is_fit = look_at_state(|state| {
-            state.engine.timeline.knows_queue(caller, stream)
-                && comm.is_none_or(|comm| {
-                    state.tables.communicators.get(comm).is_some_and(Communicator::is_tagged)
-                })
-        });
-        let comm = comm.unwrap_or(job.mpi.constants.comm_world);
-        is_fit.then_some(Self { job, name, comm, target: Target::Stream(caller, stream) })
+    fn stream(&self) -> Option<Stream> {
+        let is_given = self.queue_type == QUEUE_CUDA_STREAM && !self.queue.is_null();
+        // SAFETY: by the word of the caller of `run`.
+        is_given.then(|| Stream(unsafe { *self.queue.cast::<usize>() }.max(Stream::LEGACY.0)))
+    }
+
+    #[inline(always)]
+    pub fn place(&self) -> Option<QueuePlace> {
+        let stream = self.stream()?;
+        let context = match stream {
+            Stream::LEGACY | Stream::PER_THREAD => Some(Context(cuda::driver_if_loaded()?.current_context())),
+            _ => None,
+        };
+        Some(QueuePlace { thread: this_thread(), stream, context })
     }
 
     #[inline(never)]
-    unsafe fn open(
-        job: &'static Job,
-        name: &'static str,
-        comm: Option<Comm>,
-        queue_type: c_int,
-        queue: *mut c_void,
-    ) -> Result<Self, Option<c_int>> {
-        let (constants, mut stream) = (&job.mpi.constants, Stream::LEGACY);
+    pub fn open(&self) -> Result<Queue, Option<c_int>> {
+        let Self { job, name, comm, queue_type, queue } = *self;
+        let (constants, stream) = (&job.mpi.constants, self.stream());
         let handler = comm.filter(|&comm| comm != constants.comm_null).unwrap_or(constants.comm_world);
         let mut this =
-            Self { job, name, comm: handler, target: Target::Graph(graphs::Target::New(queue.cast())) };
-        let bad_argument =
-            |this: &Self, cause: &dyn std::fmt::Display| this.refuse(constants.errors.arg, cause);
-        match queue_type {
-            QUEUE_CUDA_STREAM | QUEUE_CUDA_GRAPH if queue.is_null() => {
-                let kind = if queue_type == QUEUE_CUDA_STREAM { "stream" } else { "graph" };
-                return Err(bad_argument(
-                    &this,
-                    &format_args!("got a null queue, and not the address of a {kind}"),
-                ));
-            }
-            // SAFETY: by the caller's word.
-            QUEUE_CUDA_STREAM => stream = unsafe { stream_at(queue) },
-            QUEUE_CUDA_GRAPH => {}
+            Queue { job, name, comm: handler, target: Target::Graph(graphs::Target::New(queue.cast())) };
+        if let Some(target) = self.known_target() {
+            return Ok(Queue { target, ..this });
+        }
+        let bad_argument = |cause: &dyn std::fmt::Display| this.refuse(constants.errors.arg, cause);
+        let kind = match queue_type {
+            QUEUE_CUDA_STREAM => "stream",
+            QUEUE_CUDA_GRAPH => "graph",
             _ => {
-                return Err(bad_argument(
-                    &this,
-                    &format_args!("got queue type {queue_type}, which is no MPIX_QUEUE_ constant"),
-                ));
+                return Err(bad_argument(&format_args!(
+                    "got queue type {queue_type}, which is no MPIX_QUEUE_ constant"
+                )));
             }
+        };
+        if queue.is_null() {
+            return Err(bad_argument(&format_args!("got a null queue, and not the address of a {kind}")));
         }
         if comm.is_some_and(|comm| !is_tagged(comm)) {
-            let cause = "needs a tagged communicator: use `onstream run`, or the info key onstream_mode";
-            return Err(bad_argument(&this, &cause));
+            return Err(bad_argument(
+                &"needs a tagged communicator: use `onstream run`, or the info key onstream_mode",
+            ));
         }
-        let unusable = |cause| {
-            bad_argument(&this, &format_args!("got a stream or a context that it cannot use: {cause}"))
-        };
-        let context = gates::context_of(stream).map_err(unusable)?;
+        let unusable =
+            |cause| bad_argument(&format_args!("got a stream or a context that it cannot use: {cause}"));
+        let context = gates::context_of(stream.unwrap_or(Stream::LEGACY)).map_err(unusable)?;
         if !with_state(|state| state.engine.open_queues(context)) {
             let cause = "cannot run its kernel in this context: it is not the first that this rank has used, or the GPU has failed";
             return Err(this.refuse(constants.errors.other, &cause));
         }
-        if queue_type == QUEUE_CUDA_STREAM {
+        if let Some(stream) = stream {
             let capture = gates::capture_of(stream).map_err(|status| unusable(gates::error_name(status)))?;
             this.target = capture.map_or(Target::Stream(cuda::caller(), stream), |capture| {
                 Target::Graph(graphs::Target::Captured(stream, capture))
@@ -224,6 +206,18 @@ impl Queue {
         Ok(this)
     }
 
+    /// The stream of the call before, about which the driver need not be asked.
+    fn known_target(&self) -> Option<Target> {
+        let (stream, caller) = (self.stream()?, cuda::driver_if_loaded().map(|_| cuda::caller())?);
+        let is_fit = look_at_state(|state| {
+            let is_tagged = |comm| state.tables.communicators.get(comm).is_some_and(Communicator::is_tagged);
+            state.engine.timeline.knows_queue(caller, stream) && self.comm.is_none_or(is_tagged)
+        });
+        is_fit.then_some(Target::Stream(caller, stream))
+    }
+}
+
+impl Queue {
     #[cold]
     fn refuse(&self, class: c_int, cause: &dyn std::fmt::Display) -> Option<c_int> {
         Some(misuse(self.job, self.comm, class, format_args!("MPIX_{}_enqueuev {cause}", self.name)))
@@ -281,7 +275,6 @@ impl Queue {
     ///
     /// # Safety
     /// The form's pointer is as MPI calls take it, and a status stays until the stream has passed.
-    #[inline(always)]
     pub unsafe fn start<T: Task>(
         &self,
         form: Form,
@@ -315,20 +308,22 @@ impl Queue {
             self.refuse(constants.errors.arg, &"got a negative count, or a null pointer for its requests")
         })?;
         let found = with_state(|state| {
-            let requests = &mut state.tables.requests;
-            let find = |index| {
+            let (requests, mut found) = (&mut state.tables.requests, Few::from_elem(None, count));
+            for (index, id) in found.iter_mut().enumerate() {
                 // SAFETY: by the caller's word.
                 let handle: Request = unsafe { self.job.mpi.read(handles, index) };
-                let id = requests.find(handle);
-                if id.is_none() && handle != constants.request_null {
-                    return Err("a request of another API, or of a call that Onstream has left to MPI");
+                *id = requests.find(handle);
+                match id.map(|id| &*requests.entry(id)) {
+                    None if handle != constants.request_null => {
+                        return Err("a request of another API, or of a call that Onstream has left to MPI");
+                    }
+                    Some(entry) if !entry.takes_queues() => {
+                        return Err("a request that only the host can start or wait for");
+                    }
+                    entry => flaw(entry).map_or(Ok(()), Err)?,
                 }
-                if id.is_some_and(|id| !requests.entry(id).takes_queues()) {
-                    return Err("a request that only the host can start or wait for");
-                }
-                flaw(id.map(|id| &*requests.entry(id))).map_or(Ok(id), Err)
-            };
-            (0..count).map(find).collect::<Result<_, _>>()
+            }
+            Ok(found)
         });
         found.map_err(|flaw| self.refuse(constants.errors.request, &format_args!("got {flaw}")))
     }

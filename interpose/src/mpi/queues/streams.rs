@@ -1,7 +1,7 @@
 //! Enqueuing on a stream.
 
 use onstream_abi::{Status, StatusSlot};
-use onstream_engine::{Submission, Submitted, Tasks};
+use onstream_engine::{Engine, Submission, Submitted, Tasks};
 
 use super::{Ending, Queue, errors};
 use crate::cuda::{self, gates};
@@ -22,22 +22,32 @@ unsafe impl Send for StatusPlace {}
 
 /// A transfer is `None` for a null or inactive request.
 pub fn add_wait(job: &'static Job, tasks: &mut Tasks, awaited: Vec<(Option<Transfer>, StatusPlace)>) {
-    let operations =
-        awaited.iter().flat_map(|(transfer, _)| transfer).flat_map(Transfer::operations).collect();
+    let mut operations = Vec::with_capacity(awaited.len());
+    for transfer in awaited.iter().filter_map(|(transfer, _)| transfer.as_ref()) {
+        transfer.operations().for_each(|operation| operations.push(operation));
+    }
     tasks.wait(operations, move |engine| {
+        awaited.iter().for_each(|(transfer, place)| report(job, engine, transfer.as_ref(), *place));
+    });
+}
+
+/// Finishes an enqueued call whose operations are over.
+#[inline(always)]
+pub fn report(job: &Job, engine: &mut Engine, transfer: Option<&Transfer>, place: StatusPlace) {
+    let completion = match (transfer, place.0) {
+        (Some(transfer), None) => transfer.finish_unseen(job, engine),
+        _ => transfer.map(|transfer| transfer.finish(job, engine)),
+    };
+    if let Some(slot) = place.0 {
         let constants = &job.mpi.constants;
         let empty =
             Status { source: constants.any_source, tag: constants.any_tag, bytes: 0, cancelled: false };
-        for (transfer, place) in awaited {
-            let completion = transfer.map(|transfer| transfer.finish(job, engine));
-            let (status, code) = completion.map_or((empty, SUCCESS), |it| (it.status, it.code));
-            if let Some(slot) = place.0 {
-                slot.write(status);
-                slot.set_error(code);
-            }
-            completion.into_iter().filter(|_| code != SUCCESS).for_each(|failed| errors::defer(job, failed));
-        }
-    });
+        slot.write(completion.map_or(empty, |it| it.status));
+        slot.set_error(completion.map_or(SUCCESS, |it| it.code));
+    }
+    if let Some(failed) = completion.filter(|it| it.code != SUCCESS) {
+        errors::defer(job, failed);
+    }
 }
 
 #[inline(always)]
@@ -90,7 +100,6 @@ impl Queue {
 
     /// # Safety
     /// As for [`Self::start`].
-    #[inline(always)]
     pub(super) unsafe fn start_on<T: Task>(
         &self,
         submission: Submission,
@@ -102,7 +111,7 @@ impl Queue {
             if !matches!(form, Form::Blocking(_)) {
                 state.tables.requests.need_spare()?;
             }
-            let transfer = check(state)?.hold_once(state, tasks);
+            let transfer = check(state)?.hold(state, tasks);
             match form {
                 Form::Blocking(status) => {
                     // SAFETY: by the caller's word.
@@ -110,9 +119,8 @@ impl Queue {
                     add_wait(self.job, tasks, vec![(Some(transfer), status)]);
                 }
                 Form::Immediate(request) | Form::Persistent(request) => {
-                    let id = state.tables.requests.take_spare();
                     // SAFETY: by the caller's word.
-                    unsafe { mpi.write(request, 0, state.tables.requests.activate(id, transfer)) };
+                    unsafe { mpi.write(request, 0, state.tables.requests.open(transfer)) };
                 }
             }
             Ok(())

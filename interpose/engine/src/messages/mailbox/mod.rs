@@ -16,6 +16,7 @@ use super::space::{Space, footprint};
 use crate::device::{Device, DeviceAddress, IpcHandle};
 use crate::timeline::BatchId;
 
+mod blocks;
 mod promises;
 mod setup;
 

@@ -15,13 +15,13 @@ use crate::messages::tracing::Stage;
 use crate::timeline::{Access, Batch};
 
 /// Raised by the sender when its pushes have landed and its lent buffers are ready.
-const PUSHED_FLAG: usize = 0;
+pub const PUSHED_FLAG: usize = 0;
 /// Raised by the receiver when it has finished with lent buffers.
 const PULLED_FLAG: usize = 128;
 
 impl Engine {
     /// `None` if our GPU cannot write to a mailbox of this peer.
-    #[inline(always)]
+    #[inline]
     pub(in crate::messages) fn largest_mail(&mut self, peer: PeerId, zone: Zone) -> Option<usize> {
         let Outbox::Open { mapping, zones } = &mut self.peers[peer.0].outbox else {
             return None;
@@ -33,7 +33,7 @@ impl Engine {
     }
 
     /// Reserves space for the next `len` bytes of a send, and promises to push them.
-    #[inline(always)]
+    #[inline]
     pub(in crate::messages) fn mail(
         &mut self,
         peer: PeerId,
@@ -71,14 +71,14 @@ impl Engine {
     }
 
     /// Where large mail for another node goes instead, once the daemon has offered such a place.
-    #[inline(always)]
+    #[inline]
     fn in_device_staging(&mut self, peer: PeerId, Extent { offset, len }: Extent) -> Option<DeviceAddress> {
         (len > PACKED_BYTES && self.peers[peer.0].link.is_far())
             .then(|| self.map(peer, Shared { export: DEVICE_STAGING, offset }, true))?
     }
 
     /// Promises to raise the peer's `pushed` flag. Returns the batch, the mailbox and the flag's value.
-    #[inline(always)]
+    #[inline]
     pub(in crate::messages) fn promise_push(
         &mut self,
         peer: PeerId,
@@ -99,7 +99,7 @@ impl Engine {
         self.trace_promise(id, Stage::Finish);
     }
 
-    #[inline(always)]
+    #[inline]
     fn outgoing_batch(&mut self, peer: PeerId, id: OpId, access: Access) -> (&mut Batch, DeviceAddress) {
         let is_far = self.is_on_another_gpu(peer);
         let Outbox::Open { mapping, .. } = &mut self.peers[peer.0].outbox else {
@@ -114,7 +114,7 @@ impl Engine {
     }
 
     /// Waits for mail, and moves it to `target` if there is one.
-    #[inline(always)]
+    #[inline]
     pub(in crate::messages) fn pull_mail(
         &mut self,
         peer: PeerId,
@@ -149,7 +149,7 @@ impl Engine {
         flag.value
     }
 
-    #[inline(always)]
+    #[inline]
     fn pull(
         &mut self,
         peer: PeerId,
@@ -163,14 +163,7 @@ impl Engine {
         }
         let is_far = self.is_on_another_gpu(peer);
         let (inbox, operation) = (&self.peers[peer.0].inbox, &mut self.operations[id]);
-        let (batch, batch_id) = match operation.fold() {
-            None => {
-                let (batch, id) = self.timeline.batch_for(Access::write(ends.1));
-                batch.pull().copy(Move::between(ends.0, ends.1));
-                (batch, id)
-            }
-            fold => self.timeline.pull((&ends.0.clone(), &ends.1.clone()), None, fold),
-        };
+        let (batch, batch_id) = self.timeline.pull(ends, None, operation.fold());
         operation.batch = batch_id;
         batch.leaves_gpu |= is_far || inbox.mapping.as_ref().is_some_and(Mapping::is_staged);
         batch.pull().wait_for(Flag { address: inbox.address() + PUSHED_FLAG, value: sequence });
