@@ -44,6 +44,8 @@ static inline unsigned setting(const char *variable, unsigned fallback) {
   return text ? (unsigned)atoi(text) : fallback;
 }
 
+static inline bool has_onstream(void) { return !getenv("TEST_WITHOUT_ONSTREAM"); }
+
 static inline unsigned delay_ms(void) { return setting("TEST_DELAY_MS", 100); }
 
 static inline void delay_rank(int late) {

@@ -80,7 +80,7 @@ CASE(root_runs_ahead) {
 // No stream passes the barrier before the slow one has reached it.
 CASE(barrier_on_the_stream) {
   int (*barrier)(MPI_Comm, int, void *) = dlsym(RTLD_DEFAULT, "MPIX_Barrier_enqueuev");
-  CHECK(barrier || getenv("TEST_WITHOUT_ONSTREAM"));
+  CHECK(barrier || !has_onstream());
   FROM_TO(late, 0, barrier ? ranks - 1 : -1) {
     MPI_Barrier(WORLD);
     double start = MPI_Wtime();

@@ -5,7 +5,7 @@
 
 static void check_still_usable(struct buffer out, struct buffer in, unsigned seed) {
   // Open MPI by itself writes past the end of a large truncated receive.
-  if (!getenv("TEST_WITHOUT_ONSTREAM")) expect(tail(in, in.size / 2), BLANK);
+  if (has_onstream()) expect(tail(in, in.size / 2), BLANK);
   synchronize();
   shift(out, in);
   expect(in, seed);

@@ -26,6 +26,8 @@ ROUTE_CASE(rounds) {
 
 // Each of the receiver's partitions arrives exactly when the last of the sender's that it overlaps is marked.
 CASE(partitions_need_not_agree) {
+  // MPI may hold all partitions back until the last is marked.
+  if (!has_onstream()) return;
   const int pairs[][2] = {{6, 4}, {2, 12}, {12, 1}, {5, 3}};
   EACH(pair, pairs) for (size_t size = 0; size <= 6000; size += 6000) {
     const int theirs = (*pair)[0], ours = (*pair)[1];
@@ -116,6 +118,8 @@ CASE(derived_types_on_one_side) {
 }
 
 CASE(no_partitions_and_no_peer) {
+  // MPICH wants buffers even here, and does not say that such a partition has arrived.
+  if (!has_onstream()) return;
   struct ends none = open_ends(scratch(HOST, 0), 0, scratch(HOST, 0), 0, 0);
   MPI_Request nobody[2];
   MPI_Status statuses[2];

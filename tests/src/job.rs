@@ -78,9 +78,9 @@ impl Job {
         Self { ranks, ..self }
     }
 
-    /// Spreads the ranks over named nodes, in the words of `TEST_NODES`.
+    /// Spreads the ranks over named nodes, in the words of `TEST_NODES`. Only Onstream knows of those.
     pub fn nodes(self, spread: &str) -> Self {
-        Self { spread: Some(spread.parse().expect(spread)), ..self }
+        Self { spread: Some(spread.parse().expect(spread)), ..self }.needs_onstream()
     }
 
     pub fn under(self, mpis: impl IntoIterator<Item = String>) -> Self {
@@ -96,6 +96,11 @@ impl Job {
     /// For a job that the other MPIs get wrong by themselves, and so run only with Onstream.
     pub fn right_by_itself_under(self, mpi: &str) -> Self {
         if site::with_onstream() { self } else { self.only_under(mpi) }
+    }
+
+    /// For a job that counts on more than MPI promises.
+    pub fn needs_onstream(self) -> Self {
+        if site::with_onstream() { self } else { self.under([]) }
     }
 
     /// Replaces the options of `onstream run`; the report is still asked for unless they do so.

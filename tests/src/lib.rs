@@ -5,7 +5,7 @@
 //! | `TEST_ON_GPU` | `mps` or `time-sliced`: use the real GPU, which is already in that mode | the emulator |
 //! | `TEST_MPIS` | the MPIs to run under, as `scripts/mpi-env` names them, separated by spaces or commas; `make programs MPIS=...` builds for them | `openmpi mpich`, and a few tests under the others |
 //! | `TEST_ROOT`, `TEST_BUILD`, `TEST_RELEASE` | the repository, its programs, and Onstream's files | as built |
-//! | `TEST_WITHOUT_ONSTREAM` | if set, only show that the programs are correct by themselves, and skip those that link Onstream | unset |
+//! | `TEST_WITHOUT_ONSTREAM` | if set, only show that the programs are correct by themselves, and skip the jobs that need Onstream | unset |
 //! | `TEST_NODES` | spreads every job over named nodes: `3` in three blocks, `1+1` round robin over two, `1+2+2` unevenly. Tests that count on one node then fail | one node |
 //! | `TEST_RANKS` | on a GPU, how many ranks may run at once; a larger job runs alone | 24 |
 //! | `TEST_TIMEOUT_S` | when the watchdog ends a job | 90 |

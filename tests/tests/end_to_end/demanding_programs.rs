@@ -23,9 +23,10 @@ fn threads_use_every_family_at_once() {
     Job::new("thread_mix").without_driver().passes().counts_exactly(MATCHED, 2 * 4 * 84);
 }
 
+/// Open MPI's own matching takes quadratic time here.
 #[test]
 fn a_hundred_thousand_pending_operations() {
-    let job = Job::new("crowds posted_receives freed_receives freed_sends buffered_sends");
+    let job = Job::new("crowds posted_receives freed_receives freed_sends buffered_sends").needs_onstream();
     job.without_driver().passes().counts_exactly(MATCHED, 9 * 100_000 + 2);
 }
 

@@ -45,7 +45,8 @@ fn conjugate_gradients() {
 
 /// Each checks its own ball. Nothing but its imports says that it wants its communicators tagged.
 fn plays_ping_pong(job: Job) {
-    job.preload(&[ONSTREAM])
+    job.needs_onstream()
+        .preload(&[ONSTREAM])
         .passes()
         .counts_exactly(MATCHED, 100)
         .counts("queues.calls", 200..)

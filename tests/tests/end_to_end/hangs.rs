@@ -96,9 +96,19 @@ fn message_over_two_gigabytes() {
     Job::new("pressure over_two_gigabytes").passes().counts_exactly(MATCHED, 3);
 }
 
+/// Lazy loading would have a first launch wait for the gated stream, with Onstream or without.
+fn gated(command: &str) -> Job {
+    Job::new(command).env("CUDA_MODULE_LOADING=EAGER")
+}
+
 fn passes_the_gate(command: &str) {
-    // Lazy loading would have a first launch wait for the gated stream, with Onstream or without.
-    let job = Job::new(command).env("CUDA_MODULE_LOADING=EAGER");
+    gated(command).on_every_path().passes().counts(MATCHED, 4..=6);
+}
+
+/// The emulator's MPI would read the buffer before the upload is over.
+#[test]
+fn gate_follows_a_synchronous_upload() {
+    let job = gated("gated_streams gate_follows_a_synchronous_upload").needs_onstream();
     job.on_every_path().passes().counts(MATCHED, 4..=6);
 }
 
@@ -109,7 +119,6 @@ each_alone!(passes_the_gate, "gated_streams":
     kernel_waits_for_another_stream,
     host_function_waits_for_the_host,
     gated_work_reads_the_receive,
-    gate_follows_a_synchronous_upload,
     first_message_of_all,
     peer_frees_what_it_sent,
 );
@@ -121,6 +130,6 @@ fn small_message_follows_a_single_copy() {
 
 #[test]
 fn gate_closes_after_every_exchange() {
-    let job = Job::new("gated_streams gate_closes_after_every_exchange").env("CUDA_MODULE_LOADING=EAGER");
+    let job = gated("gated_streams gate_closes_after_every_exchange");
     job.only_on(&[Device::Emulator, Device::SharedByMps]).passes().counts(PAIRED, 1..);
 }

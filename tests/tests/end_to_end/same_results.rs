@@ -155,7 +155,5 @@ fn kernel_fault_before_a_send_ends_the_job() {
 #[test]
 fn blocking_copy_counts_as_a_sync() {
     // The emulator's MPI would read the buffer too soon.
-    if onstream_tests::site::with_onstream() {
-        Job::new("ordering send_straight_after_a_legacy_copy").passes().counts(ENQUEUED, 12..);
-    }
+    Job::new("ordering send_straight_after_a_legacy_copy").needs_onstream().passes().counts(ENQUEUED, 12..);
 }
