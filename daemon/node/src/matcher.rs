@@ -59,9 +59,9 @@ impl<M> Default for Matcher<M> {
 
 impl<M> Matcher<M> {
     #[inline(always)]
-    pub fn take_receive(&mut self, label: &Label) -> Option<OpId> {
-        let keys = || Pattern::all_that_fit(label).map(Key::Pattern);
-        self.posted.take(|(pattern, _)| pattern.fits(label), keys).map(|(_, receive)| receive)
+    pub fn take_receive(&mut self, &label: &Label) -> Option<OpId> {
+        let keys = move || Pattern::all_that_fit(&label).map(Key::Pattern);
+        self.posted.take(move |(pattern, _)| pattern.fits(&label), keys).map(|(_, receive)| receive)
     }
 
     #[inline]
@@ -84,8 +84,14 @@ impl<M> Matcher<M> {
 
     /// Keeps a receive for which [`Self::take_message`] found nothing.
     #[inline(always)]
-    pub fn keep_receive(&mut self, pattern: Pattern, receive: OpId) {
-        self.posted.push((pattern, receive));
+    pub fn keep_receive(&mut self, Pattern { channel, source, tag }: Pattern, receive: OpId) {
+        self.post(channel, source, tag, receive);
+    }
+
+    /// Takes the fields in registers: copying a struct that has just been written stalls the processor.
+    #[inline(never)]
+    fn post(&mut self, channel: Channel, source: Option<Rank>, tag: Option<Tag>, receive: OpId) {
+        self.posted.push((Pattern { channel, source, tag }, receive));
     }
 
     /// Keeps a message for which [`Self::take_receive`] found nothing.

@@ -112,12 +112,12 @@ pub const TINY_BYTES: usize = 32;
 
 /// Replies travel on the link that runs the other way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, CheckedBitPattern, Serialize, Deserialize)]
-#[repr(u8)]
+#[repr(u32)]
 pub enum Record {
     /// A whole message, so short that it shares the record's cache line.
     Tiny {
-        len: u8,
         label: Label,
+        len: u8,
         bytes: [u8; TINY_BYTES],
     },
     /// A whole message; its bytes follow.

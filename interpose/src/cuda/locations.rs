@@ -68,17 +68,14 @@ impl Locations {
         unsafe { buffer_in(span, memory) }
     }
 
-    /// As [`Self::buffer`], for a block about which the driver need not be asked.
+    /// As [`Self::buffer`], for a block on the host, or in an allocation that we can remember.
     ///
     /// # Safety
     /// As for [`HostSpan::new`].
     #[inline(always)]
     pub unsafe fn known_block(&mut self, address: usize, len: usize) -> Option<Buffer> {
-        let memory = if len == 0 {
-            None
-        } else {
-            self.recall(address, len)?.map(|(_, memory)| DeviceMemory { allocation: None, ..*memory })
-        };
+        let is_on_device = len > 0 && self.recall(address, len).or_else(|| self.learn(address, len))?;
+        let memory = is_on_device.then(|| DeviceMemory { allocation: None, ..self.known[self.last_hit].1 });
         // SAFETY: passed on from the caller.
         Some(unsafe { buffer_in(Span::block(address, len), memory) })
     }
@@ -119,27 +116,38 @@ impl Locations {
     /// The allocation at an address. `None` for host memory, pinned or not.
     pub fn find(&mut self, address: usize, len: usize) -> Option<(Range<usize>, DeviceMemory)> {
         match self.recall(address, len) {
-            Some(known) => known.cloned(),
+            Some(false) => None,
+            Some(true) => Some(self.known[self.last_hit].clone()),
+            None if len < FRESH_FROM && self.search(address) => Some(self.known[self.last_hit].clone()),
             None => self.find_anew(address, len),
         }
     }
 
-    /// What [`Self::find`] gives, if we remember.
+    /// True if the address is in the last hit, and false if it is known to be on the host.
     #[inline(always)]
-    fn recall(&mut self, address: usize, len: usize) -> Option<Option<&(Range<usize>, DeviceMemory)>> {
-        let is_last = self.known.get(self.last_hit).is_some_and(|(bytes, _)| bytes.contains(&address));
-        let page = address / PAGE;
-        if !is_last
-            && self.host_pages[page % HOST_PAGES] == page
-            && self.mappings_seen == MAPPINGS.load(Relaxed)
-        {
-            return Some(None);
+    fn recall(&self, address: usize, len: usize) -> Option<bool> {
+        if self.known.get(self.last_hit).is_some_and(|(bytes, _)| bytes.contains(&address)) {
+            return (len < FRESH_FROM).then_some(true);
         }
-        (len < FRESH_FROM && (is_last || self.search(address))).then(|| self.known.get(self.last_hit))
+        let page = address / PAGE;
+        (self.host_pages[page % HOST_PAGES] == page && self.mappings_seen == MAPPINGS.load(Relaxed))
+            .then_some(false)
+    }
+
+    /// As [`Self::recall`], after a search, or a question to the driver whose answer we have room for.
+    #[inline(never)]
+    fn learn(&mut self, address: usize, len: usize) -> Option<bool> {
+        if len >= FRESH_FROM {
+            return None;
+        }
+        if self.search(address) {
+            return Some(true);
+        }
+        (self.known.len() < REMEMBERED).then(|| self.find_anew(address, len).is_some())
     }
 
     /// Makes the known allocation at an address the last hit, if there is one.
-    #[inline(never)]
+    #[inline]
     fn search(&mut self, address: usize) -> bool {
         let mut order = (self.last_hit + 1..self.known.len()).chain(0..self.last_hit);
         order
@@ -163,6 +171,7 @@ impl Locations {
         };
         memory.allocation = memory.allocation.filter(|_| address + len <= bytes.end);
         if len < FRESH_FROM && self.known.len() < REMEMBERED {
+            self.last_hit = self.known.len();
             self.known.push((bytes.clone(), DeviceMemory { allocation: None, ..memory }));
         }
         Some((bytes, memory))

@@ -5,11 +5,11 @@ use std::ffi::c_int;
 use onstream_engine::Waiting;
 
 use super::export::{Call, Opaque, SUCCESS};
-use super::recipe::{Hitch, retry};
+use super::recipe::{Hitch, mend, retry};
 use super::requests::{self, Persistent};
 use super::transfer::{Completion, Transfer};
 use super::{Job, abandoned, continuations};
-use crate::state::{State, wait_for};
+use crate::state::{State, wait_for, with_state};
 
 #[derive(Clone, Copy)]
 pub enum Form {
@@ -40,6 +40,11 @@ impl Wait {
         Self { transfer, waiting: Waiting::default() }
     }
 
+    #[inline(never)]
+    fn finish(&mut self, job: &Job) -> Completion {
+        wait_for(|state| self.step(job, state), || continuations::meanwhile(job))
+    }
+
     #[inline(always)]
     fn step(&mut self, job: &Job, state: &mut State) -> Option<Completion> {
         let is_over = match self.transfer.halves() {
@@ -63,7 +68,6 @@ impl Form {
     ///
     /// # Safety
     /// The form's pointer is as MPI calls take it.
-    #[inline(always)]
     pub unsafe fn run<T: Task>(
         self,
         job: &Job,
@@ -80,51 +84,49 @@ impl Form {
                     );
                     Ok(SUCCESS)
                 }
-                _ => self.start(job, |state| Ok(check(state)?.start_once(state))),
+                _ => loop {
+                    match self.try_start(job, |state| Ok(check(state)?.start_once(state))) {
+                        Ok(code) => return Ok(code),
+                        Err(hitch) => mend(job, hitch)?,
+                    }
+                },
             }
         }
     }
 
-    /// As [`Self::run`], for a form that is not persistent.
+    /// Makes a call that is not persistent. After an error it has not started.
     ///
     /// # Safety
     /// The form's pointer is as MPI calls take it.
     #[inline(always)]
-    pub unsafe fn start(
+    pub unsafe fn try_start<E: From<Hitch>>(
         self,
         job: &Job,
-        mut start: impl FnMut(&mut State) -> Result<Transfer, Hitch>,
-    ) -> Result<c_int, Option<c_int>> {
+        start: impl FnOnce(&mut State) -> Result<Transfer, E>,
+    ) -> Result<c_int, E> {
         match self {
             Self::Blocking(status) => {
                 let mut wait = None;
-                let at_once = retry(
-                    job,
+                let at_once = with_state(
                     #[inline(always)]
-                    |state| Ok(wait.insert(Wait::new(start(state)?)).step(job, state)),
+                    |state| Ok::<_, E>(wait.insert(Wait::new(start(state)?)).step(job, state)),
                 )?;
                 let wait = wait.as_mut().expect("the call has started");
-                let completion = at_once.unwrap_or_else(|| {
-                    wait_for(|state| wait.step(job, state), || continuations::meanwhile(job))
-                });
+                let completion = at_once.unwrap_or_else(|| wait.finish(job));
                 // SAFETY: by the caller's word.
                 Ok(unsafe { completion.report(job, status) })
             }
-            Self::Immediate(request) if self.is_valid() => {
-                let handle = retry(
-                    job,
-                    #[inline(always)]
-                    |state| {
-                        state.tables.requests.need_spare()?;
-                        let transfer = start(state)?;
-                        Ok(state.tables.requests.open(transfer))
-                    },
-                )?;
-                // SAFETY: by the caller's word.
-                unsafe { job.mpi.write(request, 0, handle) };
-                Ok(SUCCESS)
-            }
-            _ => Err(None),
+            Self::Immediate(request) if self.is_valid() => with_state(
+                #[inline(always)]
+                |state| {
+                    state.tables.requests.need_spare()?;
+                    let transfer = start(state)?;
+                    // SAFETY: by the caller's word.
+                    unsafe { job.mpi.write(request, 0, state.tables.requests.open(transfer)) };
+                    Ok(SUCCESS)
+                },
+            ),
+            _ => Err(Hitch::Library.into()),
         }
     }
 }

@@ -28,13 +28,6 @@ impl<H: Handle + Eq + Hash, V> HandleMap<H, V> {
         &self.hints[handle.raw().wrapping_mul(GOLDEN_RATIO) >> (usize::BITS - HINT_BITS)]
     }
 
-    #[inline(always)]
-    fn place_of(&self, handle: H) -> Option<usize> {
-        let place = self.hint(handle).get().into();
-        let is_there = self.entries.get::<usize>(place).is_some_and(|(known, _)| *known == handle);
-        if is_there { Some(place) } else { self.search(handle) }
-    }
-
     #[cold]
     #[inline(never)]
     fn search(&self, handle: H) -> Option<usize> {
@@ -45,12 +38,19 @@ impl<H: Handle + Eq + Hash, V> HandleMap<H, V> {
 
     #[inline(always)]
     pub fn get(&self, handle: H) -> Option<&V> {
-        self.place_of(handle).map(|place| &self.entries[place].1)
+        match self.entries.get(usize::from(self.hint(handle).get())) {
+            Some((known, value)) if *known == handle => Some(value),
+            _ => self.search(handle).map(|place| &self.entries[place].1),
+        }
     }
 
     #[inline(always)]
     pub fn get_mut(&mut self, handle: H) -> Option<&mut V> {
-        self.place_of(handle).map(|place| &mut self.entries[place].1)
+        let hint = usize::from(self.hint(handle).get());
+        if self.entries.get(hint).is_some_and(|(known, _)| *known == handle) {
+            return Some(&mut self.entries[hint].1);
+        }
+        self.search(handle).map(|place| &mut self.entries[place].1)
     }
 
     pub fn insert(&mut self, handle: H, value: V) {

@@ -15,9 +15,8 @@ use crate::report::{Cause, tally};
 use crate::state::{State, with_state};
 
 impl Task for Recipe {
-    #[inline(never)]
-    fn start_once(self, state: &mut State) -> Transfer {
-        self.start(state)
+    fn start_once(mut self, state: &mut State) -> Transfer {
+        self.start_again(state)
     }
 
     fn persist(self, _: &mut State) -> Box<dyn Persistent> {
@@ -26,12 +25,13 @@ impl Task for Recipe {
 }
 
 impl Persistent for Recipe {
+    #[inline(never)]
     fn start_again(&mut self, state: &mut State) -> Transfer {
-        self.clone().start(state)
+        self.start(state)
     }
 
     fn hold(&mut self, state: &mut State, tasks: &mut Tasks) -> Transfer {
-        self.clone().enqueue(state, tasks)
+        self.enqueue(state, tasks)
     }
 
     fn locate_again(&mut self, state: &mut State) {
@@ -44,20 +44,14 @@ impl Persistent for Recipe {
 
 /// # Safety
 /// As for [`Form::run`].
-pub unsafe fn reroute<F>(
-    call: &Call<F>,
+pub unsafe fn reroute(
+    job: &Job,
+    thread: Thread,
     form: Form,
     mut check: impl FnMut(&mut State) -> Result<Recipe, Hitch>,
-) -> Result<c_int, Option<c_int>> {
-    let thread = caller_thread(call.inside);
+) -> Ending {
     // SAFETY: passed on from the caller.
-    unsafe {
-        form.run(call.job, |state| {
-            let recipe = check(state)?;
-            state.engine.timeline.see_thread(thread);
-            Ok(recipe)
-        })
-    }
+    unsafe { form.run(job, |state| check(state).inspect(|_| state.engine.timeline.see_thread(thread))) }
 }
 
 /// # Safety
@@ -71,36 +65,37 @@ unsafe fn transfer(call: &Call<impl Fn() -> c_int>, form: Form, arguments: Argum
     let (job, thread) = (call.job, caller_thread(call.inside));
     // SAFETY: passed on from the caller.
     let rerouted = unsafe {
-        match form {
-            Form::Persistent(_) => reroute(call, form, |state| arguments.check(job, state)),
-            _ => form.start(
-                job,
-                #[inline(always)]
-                |state| match arguments.check_usual(job, state) {
-                    Some(recipe) => {
-                        state.engine.timeline.see_thread(thread);
-                        Ok(recipe.start(state))
-                    }
-                    None => start_any(job, state, (arguments, thread)),
-                },
-            ),
-        }
+        form.try_start(
+            job,
+            #[inline(always)]
+            |state| {
+                let recipe = arguments.check_usual(job, state).ok_or(Unusual)?;
+                state.engine.timeline.see_thread(thread);
+                Ok(recipe.start(state))
+            },
+        )
+        .or_else(|Unusual| transfer_any((job, thread, form, arguments)))
     };
     call.end(rerouted.inspect_err(|_| tally::leave_to_mpi(call.inside, Cause::Untagged)))
 }
 
+/// The call must go the long way, which finds out why.
+struct Unusual;
+
+impl From<Hitch> for Unusual {
+    fn from(_: Hitch) -> Self {
+        Self
+    }
+}
+
+/// The tuple is a copy that only this way pays for, which lets the short way keep its fields in registers.
+///
 /// # Safety
 /// The arguments are the program's.
 #[inline(never)]
-unsafe fn start_any(
-    job: &Job,
-    state: &mut State,
-    (arguments, thread): (Arguments, Thread),
-) -> Result<Transfer, Hitch> {
+unsafe fn transfer_any((job, thread, form, arguments): (&Job, Thread, Form, Arguments)) -> Ending {
     // SAFETY: passed on from the caller.
-    let recipe = unsafe { arguments.check(job, state) }?;
-    state.engine.timeline.see_thread(thread);
-    Ok(recipe.start_once(state))
+    unsafe { reroute(job, thread, form, |state| arguments.check(job, state)) }
 }
 
 /// Most calls follow one that has run ahead of the same stream, and need neither checks of it nor tasks.

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::export::{Call, Opaque, Raw, SUCCESS, put};
 use super::forms::Form;
 use super::point_to_point::{reroute, side};
-use super::recipe::{Hitch, Recipe, Source, attempt, buffer_of};
+use super::recipe::{Hitch, Recipe, Source, attempt, buffer_of, caller_thread};
 use super::transfer::Completion;
 use super::{Job, abandoned, communicator_table};
 use crate::node;
@@ -164,7 +164,7 @@ unsafe fn receive_claimed(
                 receive: Some((Source::Claimed(claim.operation), data)),
             })
         };
-        let code = match reroute(call, form, check) {
+        let code = match reroute(job, caller_thread(call.inside), form, check) {
             Ok(code) => code,
             Err(code) => {
                 // The library must not receive the placeholder.

@@ -1,6 +1,7 @@
 //! Checking the arguments of a point-to-point call, and resolving them into what the engine takes.
 
 use std::ffi::c_int;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use onstream_abi::{Comm, Datatype, FlattenError, MpiError};
@@ -72,10 +73,7 @@ pub fn retry<T>(
     mut start: impl FnMut(&mut State) -> Result<T, Hitch>,
 ) -> Result<T, Option<c_int>> {
     loop {
-        match with_state(
-            #[inline(always)]
-            |state| start(state),
-        ) {
+        match with_state(&mut start) {
             Ok(started) => return Ok(started),
             Err(hitch) => mend(job, hitch)?,
         }
@@ -84,7 +82,7 @@ pub fn retry<T>(
 
 #[cold]
 #[inline(never)]
-fn mend(job: &Job, hitch: Hitch) -> Result<(), Option<c_int>> {
+pub fn mend(job: &Job, hitch: Hitch) -> Result<(), Option<c_int>> {
     match hitch {
         Hitch::Library => Err(None),
         Hitch::Placeholder => {
@@ -246,14 +244,14 @@ impl Arguments {
     }
 
     /// `None` unless the call is right, and its buffers are [usual](usual_buffer_at). Such a recipe owns
-    /// nothing, and so stays in registers.
+    /// nothing, and with no drop it can stay in registers.
     ///
     /// # Safety
     /// As for [`buffer_at`].
     #[inline(always)]
-    pub unsafe fn check_usual(&self, job: &Job, state: &mut State) -> Option<Recipe> {
+    pub unsafe fn check_usual(&self, job: &Job, state: &mut State) -> Option<ManuallyDrop<Recipe>> {
         // SAFETY: passed on from the caller.
-        unsafe { self.check_as::<true>(job, state) }.ok()
+        unsafe { self.check_as::<true>(job, state) }.ok().map(ManuallyDrop::new)
     }
 
     #[inline(always)]

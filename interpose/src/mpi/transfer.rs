@@ -78,60 +78,61 @@ impl Recipe {
 
     /// After [`Self::stay_ahead`].
     #[inline(always)]
-    pub fn run_ahead(self, engine: &mut Engine) -> Transfer {
+    pub fn run_ahead(&self, engine: &mut Engine) -> Transfer {
         engine.timeline.note_mode(self.skips_syncs);
         let mut transfer = self.begin(engine);
-        if let Some((to, label, buffer, mode)) = self.send {
-            transfer.send = Some(engine.send_ahead(to, label, buffer, mode == SendMode::Synchronous));
+        if let Some((to, label, ref buffer, mode)) = self.send {
+            transfer.send = Some(engine.send_ahead(to, label, buffer.clone(), mode == SendMode::Synchronous));
         }
-        if let Some((Source::Pattern(pattern), buffer)) = self.receive {
-            transfer.receive = Some(engine.receive_ahead(pattern, buffer));
+        if let Some((Source::Pattern(pattern), ref buffer)) = self.receive {
+            transfer.receive = Some(engine.receive_ahead(pattern, buffer.clone()));
         }
         transfer
     }
 
     #[inline(always)]
-    pub fn enqueue(self, state: &mut State, tasks: &mut Tasks) -> Transfer {
+    pub fn enqueue(&self, state: &mut State, tasks: &mut Tasks) -> Transfer {
         if self.size_and_place().1 {
             state.engine.timeline.note_mode(self.skips_syncs);
         }
         let mut transfer = self.begin(&mut state.engine);
-        if let Some((to, label, buffer, mode)) = self.send {
-            match state.engine.hold_send(tasks, to, label, buffer, mode) {
+        if let Some((to, label, ref buffer, mode)) = self.send {
+            match state.engine.hold_send(tasks, to, label, buffer.clone(), mode) {
                 send if mode == SendMode::Buffered => super::abandoned::add(state, send),
                 send => transfer.send = Some(send),
             }
         }
-        if let Some((Source::Pattern(pattern), buffer)) = self.receive {
-            transfer.receive = Some(state.engine.hold_receive(tasks, pattern, buffer));
+        if let Some((Source::Pattern(pattern), ref buffer)) = self.receive {
+            transfer.receive = Some(state.engine.hold_receive(tasks, pattern, buffer.clone()));
         }
         transfer
     }
 
     #[inline(always)]
-    pub fn start(self, state: &mut State) -> Transfer {
+    pub fn start(&self, state: &mut State) -> Transfer {
         let mut transfer = self.begin(&mut state.engine);
-        if let Some((to, label, buffer, mode)) = self.send {
+        if let Some((to, label, ref buffer, mode)) = self.send {
             let engine = &mut state.engine;
-            engine.before_message(&buffer, self.skips_syncs);
+            engine.before_message(buffer, self.skips_syncs);
             match mode {
-                _ if mode != SendMode::Synchronous && engine.send_at_once(to, label, &buffer) => {}
+                _ if mode != SendMode::Synchronous && engine.send_at_once(to, label, buffer) => {}
                 SendMode::Standard | SendMode::Synchronous => {
-                    transfer.send = Some(engine.send(to, label, buffer, mode == SendMode::Synchronous))
+                    transfer.send =
+                        Some(engine.send(to, label, buffer.clone(), mode == SendMode::Synchronous))
                 }
-                SendMode::Copied => transfer.send = Some(engine.send_copy(to, label, buffer, false)),
+                SendMode::Copied => transfer.send = Some(engine.send_copy(to, label, buffer.clone(), false)),
                 SendMode::Buffered => {
-                    let send = engine.send_copy(to, label, buffer, true);
+                    let send = engine.send_copy(to, label, buffer.clone(), true);
                     transfer.has_failed = engine.outcome(send).delivery == Delivery::Failed;
                     super::abandoned::add(state, send);
                 }
             }
         }
-        if let Some((source, buffer)) = self.receive {
-            state.engine.before_message(&buffer, self.skips_syncs);
+        if let Some((source, ref buffer)) = self.receive {
+            state.engine.before_message(buffer, self.skips_syncs);
             transfer.receive = match source {
-                Source::Pattern(pattern) => Some(state.engine.receive(pattern, buffer)),
-                Source::Claimed(operation) => Some(state.engine.receive_claimed(operation, buffer)),
+                Source::Pattern(pattern) => Some(state.engine.receive(pattern, buffer.clone())),
+                Source::Claimed(operation) => Some(state.engine.receive_claimed(operation, buffer.clone())),
                 Source::Nobody => None,
             };
         }

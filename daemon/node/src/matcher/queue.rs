@@ -48,14 +48,13 @@ impl<K: Copy + Ord, T: Keyed<K>> Queue<K, T> {
         if self.indexed.is_empty() && fits(self.recent.front()?) {
             return self.recent.pop_front();
         }
-        self.take_later(fits, keys)
+        self.take_later((fits, keys))
     }
 
     #[inline(never)]
     fn take_later<const N: usize>(
         &mut self,
-        fits: impl Fn(&T) -> bool,
-        keys: impl Fn() -> [K; N],
+        (fits, keys): (impl Fn(&T) -> bool, impl Fn() -> [K; N]),
     ) -> Option<T> {
         match self.find(fits, keys)? {
             Place::Recent(position) => self.recent.remove(position),

@@ -7,11 +7,22 @@ use onstream_data::{HostSpan, Span};
 
 use crate::device::{DeviceAddress, DeviceMemory, Gpu, Spread};
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub enum Buffer {
     Host(HostSpan),
     /// Never empty.
     Device(Span, DeviceMemory),
+}
+
+impl Clone for Buffer {
+    /// Inlined, the copy of a block takes no detour through memory.
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        match self {
+            Self::Host(host) => Self::Host(host.clone()),
+            Self::Device(span, memory) => Self::Device(span.clone(), *memory),
+        }
+    }
 }
 
 impl Buffer {

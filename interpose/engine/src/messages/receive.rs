@@ -37,7 +37,7 @@ impl Engine {
         let id = self.operations.insert(operation);
         self.trace_call(id, Kind::Receive, Some(pattern.channel));
         if self.matcher.has_messages() {
-            self.look_for_message(id, pattern);
+            self.look_for_message((id, pattern));
         } else {
             self.matcher.keep_receive(pattern, id);
         }
@@ -45,7 +45,7 @@ impl Engine {
     }
 
     #[inline(never)]
-    fn look_for_message(&mut self, id: OpId, pattern: Pattern) {
+    fn look_for_message(&mut self, (id, pattern): (OpId, Pattern)) {
         match self.matcher.take_message(&pattern) {
             Some((label, message)) => self.pair(id, label, message),
             None => self.matcher.keep_receive(pattern, id),

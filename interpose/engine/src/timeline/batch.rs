@@ -27,28 +27,27 @@ const STAGES_PER_PHASE: usize = 3;
 const WIDE_BYTES: usize = 40 << 20;
 
 /// A use of one of the program's buffers.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Access {
-    bytes: Range<usize>,
+    start: usize,
+    end: usize,
     writes: bool,
 }
 
 impl Access {
     #[inline]
     pub fn read(view: &View) -> Self {
-        Self { bytes: view.bounds(), writes: false }
+        let Range { start, end } = view.bounds();
+        Self { start, end, writes: false }
     }
 
     #[inline]
     pub fn write(view: &View) -> Self {
-        Self { bytes: view.bounds(), writes: true }
+        Self { writes: true, ..Self::read(view) }
     }
 
-    #[inline(always)]
-    fn conflicts_with(&self, other: &Self) -> bool {
-        (self.writes || other.writes)
-            && self.bytes.start < other.bytes.end
-            && other.bytes.start < self.bytes.end
+    fn conflicts_with(self, other: Self) -> bool {
+        (self.writes || other.writes) && self.start < other.end && other.start < self.end
     }
 }
 
@@ -176,8 +175,9 @@ impl Batch {
 
     /// The moves of one phase run in no order, so a new one must not depend on an earlier one.
     #[inline(always)]
-    pub fn conflicts_with(&self, access: &Access) -> bool {
-        self.accesses[..self.sealed].iter().any(|earlier| earlier.conflicts_with(access))
+    pub fn conflicts_with(&self, access: Access) -> bool {
+        self.sealed > 0
+            && self.accesses[..self.sealed].iter().any(move |earlier| earlier.conflicts_with(access))
     }
 
     /// Whether a fold would become part of the last move, and so not depend on it.
@@ -326,13 +326,13 @@ mod tests {
         let mut batch = Batch::default();
         batch.admit(Access::write(&block(100, 10)));
         batch.admit(Access::read(&block(200, 10)));
-        assert!(!batch.conflicts_with(&Access::read(&block(109, 1))));
+        assert!(!batch.conflicts_with(Access::read(&block(109, 1))));
         batch.seal();
-        assert!(batch.conflicts_with(&Access::read(&block(109, 1))));
-        assert!(batch.conflicts_with(&Access::write(&block(90, 11))));
-        assert!(batch.conflicts_with(&Access::write(&block(205, 1))));
-        assert!(!batch.conflicts_with(&Access::read(&block(200, 10))));
-        assert!(!batch.conflicts_with(&Access::write(&block(110, 90))));
+        assert!(batch.conflicts_with(Access::read(&block(109, 1))));
+        assert!(batch.conflicts_with(Access::write(&block(90, 11))));
+        assert!(batch.conflicts_with(Access::write(&block(205, 1))));
+        assert!(!batch.conflicts_with(Access::read(&block(200, 10))));
+        assert!(!batch.conflicts_with(Access::write(&block(110, 90))));
     }
 
     #[test]

@@ -205,7 +205,11 @@ impl Timeline {
     /// The batch to add one operation to, and its id.
     #[inline(always)]
     pub(crate) fn batch_for(&mut self, access: Access) -> (&mut Batch, BatchId) {
-        self.make_way([&access]);
+        if !self.batch.has_room() {
+            self.flush();
+        } else if self.batch.conflicts_with(access) {
+            self.end_phase();
+        }
         self.batch.admit(access);
         (&mut self.batch, BatchId(self.launched + 1))
     }
@@ -250,11 +254,11 @@ impl Timeline {
         BatchId(self.launched + u64::from(self.batch.opened().is_some()))
     }
 
-    #[inline(always)]
+    #[inline]
     fn make_way<'a>(&mut self, accesses: impl IntoIterator<Item = &'a Access>) {
         if !self.batch.has_room() {
             self.flush();
-        } else if accesses.into_iter().any(|access| self.batch.conflicts_with(access)) {
+        } else if accesses.into_iter().any(|access| self.batch.conflicts_with(*access)) {
             self.end_phase();
         }
     }

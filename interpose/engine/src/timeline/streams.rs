@@ -120,6 +120,7 @@ impl Streams {
         !state.is_believed_idle()
     }
 
+    #[inline(always)]
     pub fn state(&mut self, stream: Stream) -> &mut State {
         self.states.get_mut(stream).expect("a stream is added before it is used")
     }
@@ -251,6 +252,7 @@ impl Streams {
     }
 
     /// A stream that may be waiting for the host.
+    #[inline(always)]
     pub fn opaque(&mut self) -> Option<Stream> {
         if !self.maybe_opaque {
             return None;

@@ -19,7 +19,6 @@ use super::communicator_table::{Communicator, is_known_untagged, is_tagged, with
 use super::export::{Opaque, Raw, array_len};
 use super::forms::{Form, Task};
 use super::recipe::{Hitch, retry};
-use super::request_array::Few;
 use super::requests::RequestId;
 use crate::cuda::{self, gates};
 use crate::inside::{Inside, this_thread};
@@ -301,14 +300,14 @@ impl Queue {
         count: c_int,
         handles: Opaque,
         flaw: impl Fn(Option<&super::requests::Entry>) -> Option<&'static str>,
-    ) -> Result<Few<Option<RequestId>>, Option<c_int>> {
+    ) -> Result<Vec<Option<RequestId>>, Option<c_int>> {
         let constants = &self.job.mpi.constants;
         let count = array_len(count, handles);
         let count = count.ok_or_else(|| {
             self.refuse(constants.errors.arg, &"got a negative count, or a null pointer for its requests")
         })?;
         let found = with_state(|state| {
-            let (requests, mut found) = (&mut state.tables.requests, Few::from_elem(None, count));
+            let (requests, mut found) = (&mut state.tables.requests, vec![None; count]);
             for (index, id) in found.iter_mut().enumerate() {
                 // SAFETY: by the caller's word.
                 let handle: Request = unsafe { self.job.mpi.read(handles, index) };

@@ -11,7 +11,7 @@ use super::{Mapping, Outbox, Zone};
 use crate::kernel::{Flag, Move, View};
 use crate::messages::Engine;
 use crate::messages::link::Link;
-use crate::messages::operation::{Envelope, Message, Payload, State};
+use crate::messages::operation::{Message, Payload, State};
 use crate::messages::peer::PeerId;
 use crate::messages::send::LOAN_BYTES;
 use crate::messages::tracing::Stage;
@@ -28,14 +28,14 @@ impl Engine {
             return None;
         };
         let (mailbox, space) = (mapping.address?, &mut zones[Zone::Messages as usize]);
-        let Envelope { label, bytes } = operation.outcome.envelope;
+        let bytes = operation.outcome.envelope.bytes;
         let is_usual = matches!(operation.state, State::Queued { synchronous: false })
             && !operation.is_held
             && peer.queued.is_empty()
             && bytes < LOAN_BYTES
             && bytes <= space.largest_message()
             && !desk.watches_arrivals.load(Relaxed);
-        let extent = is_usual.then(|| space.reserve(bytes))??;
+        let extent = if is_usual { space.reserve(bytes) } else { None }?;
         let leaves_gpu = mapping.is_staged() || self.timeline.gpu()?.id != desk.gpu.load(Relaxed);
         peer.pushed += 1;
         let mail = Mail { extent, sequence: peer.pushed, reported: false, is_on_device: false };
@@ -48,7 +48,7 @@ impl Engine {
         stage.copy(Move::between(&source, &View::block(mailbox + extent.offset, bytes)));
         (operation.state, operation.moved, operation.batch) = (State::Issued, bytes, batch_id);
         self.timeline.counters.enqueued += operation.weight();
-        peer.post(Record::Mailed { label, mail }, &[]);
+        peer.post(Record::Mailed { label: operation.outcome.envelope.label, mail }, &[]);
         self.trace_dispatch(peer_id, id);
         self.trace_promise(id, Stage::Push);
         Some(())

@@ -51,7 +51,7 @@ impl Engine {
                 let place = round.checked_sub(pipe.round + 1).and_then(|place| usize::try_from(place).ok());
                 place.into_iter().for_each(|place| pipe.starts[place].1 = true);
             });
-            engine.pipes.all.get(&id).is_none_or(|pipe| pipe.round >= round)
+            engine.pipes.find(id).is_none_or(|pipe| pipe.round >= round)
         });
         operation
     }

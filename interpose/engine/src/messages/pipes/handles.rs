@@ -185,14 +185,14 @@ impl Engine {
     /// Whether kernels or graphs of the program may yet use what we hold in the context.
     pub fn is_in_use_on_gpu(&self) -> bool {
         self.timeline.has_gates()
-            || self.pipes.all.values().flat_map(|pipe| &pipe.handle).any(|it| it.is_live)
+            || self.pipes.all.values().flatten().flat_map(|pipe| &pipe.handle).any(|it| it.is_live)
     }
 
     /// The context is going, with every handle.
     pub(in crate::messages) fn drop_handles(&mut self) {
         self.drop_tickets();
         let mut spares = std::mem::take(&mut self.pipes.spare_flags);
-        let in_use = self.pipes.all.values_mut().map(|pipe| {
+        let in_use = self.pipes.all.values_mut().flatten().map(|pipe| {
             pipe.handle = None;
             pipe.unmarked.clear();
             &mut pipe.flags

@@ -64,11 +64,29 @@ struct Pipe {
     marked: Vec<Range<usize>>,
     /// Operations that are not issued yet, with the sender's partitions that they carry.
     pieces: VecDeque<(OpId, Range<usize>)>,
-    /// Partitions that are done for a round once a batch is over.
-    landing: VecDeque<(BatchId, Range<usize>, u64)>,
+    landing: Landing,
     handle: Option<handles::Handle>,
     is_listed: bool,
     is_closed: bool,
+}
+
+/// Partitions that are done for a round once a batch is over.
+#[derive(Default)]
+struct Landing(VecDeque<(BatchId, Range<usize>, u64)>);
+
+impl Landing {
+    fn add(&mut self, batch: BatchId, partitions: Range<usize>, round: u64) {
+        match self.0.back_mut() {
+            Some((last_batch, last, last_round))
+                if (*last_batch, *last_round) == (batch, round)
+                    && last.start <= partitions.end
+                    && partitions.start <= last.end =>
+            {
+                *last = last.start.min(partitions.start)..last.end.max(partitions.end)
+            }
+            _ => self.0.push_back((batch, partitions, round)),
+        }
+    }
 }
 
 /// A round that is under way.
@@ -117,7 +135,7 @@ impl Pipe {
             run.delivery = delivery;
             self.flags.fail();
         }
-        let land = |partitions| self.landing.push_back((run.batch, partitions, self.round));
+        let land = |partitions| self.landing.add(run.batch, partitions, self.round);
         match &mut self.flow {
             Flow::In(inlet) => inlet.fill(partitions).map(|full| full..full + 1).for_each(land),
             _ => [partitions].into_iter().for_each(land),
@@ -128,7 +146,9 @@ impl Pipe {
         // Of rounds that kernels start, only a sender is sure to see the end.
         let will_end = |run: &Run| run.operation.is_some() || matches!(self.flow, Flow::Out(_));
         self.run.as_ref().is_some_and(will_end)
-            || !(self.landing.is_empty() && self.pieces.is_empty() && self.starts.is_empty())
+            || !(self.pieces.is_empty() && self.starts.is_empty())
+            // The host looks for itself when it wants to know what has landed.
+            || (self.handle.is_some() && !self.landing.0.is_empty())
             || self.follows_kernels()
     }
 
@@ -139,7 +159,8 @@ impl Pipe {
 
 #[derive(Default)]
 pub struct Pipes {
-    all: FxHashMap<PipeId, Box<Pipe>>,
+    /// A pipe is out of its place while it is being changed.
+    all: FxHashMap<PipeId, Option<Box<Pipe>>>,
     last_id: u64,
     /// Those that need a look in every turn.
     listed: Vec<PipeId>,
@@ -161,7 +182,11 @@ impl Pipes {
     }
 
     fn get(&mut self, id: PipeId) -> &mut Pipe {
-        self.all.get_mut(&id).expect("only open pipes are named")
+        self.find(id).expect("only open pipes are named")
+    }
+
+    fn find(&mut self, id: PipeId) -> Option<&mut Pipe> {
+        self.all.get_mut(&id)?.as_deref_mut()
     }
 
     fn add(&mut self, flow: Flow, buffer: Buffer, partitions: usize, label: Label) -> PipeId {
@@ -179,12 +204,12 @@ impl Pipes {
             unmarked: VecDeque::new(),
             marked: Vec::new(),
             pieces: VecDeque::new(),
-            landing: VecDeque::new(),
+            landing: Landing::default(),
             handle: None,
             is_listed: false,
             is_closed: false,
         };
-        self.all.insert(PipeId(self.last_id), Box::new(pipe));
+        self.all.insert(PipeId(self.last_id), Some(Box::new(pipe)));
         PipeId(self.last_id)
     }
 }
@@ -192,7 +217,7 @@ impl Pipes {
 impl Engine {
     /// Lets `action` change a pipe, and then moves it along. Returns whether it has moved.
     fn with_pipe(&mut self, id: PipeId, action: impl FnOnce(&mut Self, &mut Pipe)) -> bool {
-        let Some(mut pipe) = self.pipes.all.remove(&id) else { return false };
+        let Some(mut pipe) = self.pipes.all.get_mut(&id).and_then(Option::take) else { return false };
         action(self, &mut pipe);
         let moved = self.advance_pipe(id, &mut pipe);
         if moved && pipe.handle.is_some() {
@@ -203,9 +228,10 @@ impl Engine {
         }
         let is_unused = pipe.is_closed && !pipe.handle.as_ref().is_some_and(|handle| handle.is_live);
         if is_unused && !pipe.is_busy() && self.part(&mut pipe) {
+            self.pipes.all.remove(&id);
             self.take_back_handle(*pipe);
         } else {
-            self.pipes.all.insert(id, pipe);
+            *self.pipes.all.get_mut(&id).expect("its place was kept") = Some(pipe);
         }
         moved
     }
@@ -229,7 +255,7 @@ impl Engine {
         let mut moved = false;
         listed.retain(|&id| {
             moved |= self.with_pipe(id, |_, _| ());
-            self.pipes.all.get_mut(&id).is_some_and(|pipe| {
+            self.pipes.find(id).is_some_and(|pipe| {
                 pipe.is_listed = pipe.is_busy();
                 pipe.is_listed
             })
@@ -271,7 +297,8 @@ impl Engine {
             self.hurry_for_kernels(pipe);
         }
         let finished = self.timeline.finished();
-        while let Some((_, partitions, round)) = pipe.landing.pop_front_if(|(batch, ..)| *batch <= finished) {
+        while let Some((_, partitions, round)) = pipe.landing.0.pop_front_if(|(batch, ..)| *batch <= finished)
+        {
             partitions.for_each(|partition| _ = pipe.flags.raise(Row::Done, partition, round));
             moved |= pipe.handle.is_some();
         }
@@ -282,7 +309,7 @@ impl Engine {
         let is_known = !matches!(&pipe.flow, Flow::In(inlet) if inlet.cleared < pipe.round);
         let Some(run) = pipe.run.take_if(|run| run.left == 0 && is_known) else { return false };
         // A shorter message leaves some of the receiver's partitions without a piece.
-        pipe.landing.push_back((run.batch, 0..pipe.partitions, pipe.round));
+        pipe.landing.add(run.batch, 0..pipe.partitions, pipe.round);
         if let Some(id) = run.operation {
             let operation = &mut self.operations[id];
             (operation.state, operation.batch) = (State::Issued, run.batch);

@@ -96,7 +96,7 @@ impl Engine {
             self.flush();
         }
         if let Some(&(batch, ..)) =
-            pipe.landing.front().filter(|(batch, ..)| *batch > self.timeline.finished())
+            pipe.landing.0.front().filter(|(batch, ..)| *batch > self.timeline.finished())
         {
             self.publish();
             if !self.timeline.has_finished(batch) && !self.timeline.may_call_driver() {

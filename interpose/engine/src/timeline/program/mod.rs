@@ -254,11 +254,12 @@ impl Timeline {
     }
 
     /// Whether the program's work runs its course whatever the host does, gates aside.
+    #[inline(always)]
     pub(super) fn is_deaf_to_host(&mut self) -> bool {
         self.is_following()
             && !self.exposure.shares
             && (self.exposure.reason().is_none() || self.streams.busy().is_none())
-            && !self.has_opaque_work()
+            && (self.streams.opaque().is_none() || !self.has_opaque_work())
     }
 
     /// Whether all work on the GPU will end without the program's doing anything more.
