@@ -151,12 +151,12 @@ impl Array {
         if self.has_tested.get() && tally::is_on() {
             note_test(state, id);
         }
-        let (transfer, is_void) = requests::take_active(state, id).expect("the survey found it active");
+        let (transfer, is_void) = requests::take_active(state, id);
         if is_void {
             // SAFETY: the survey read this element, and the calls that consume requests may write it.
             unsafe { self.job.mpi.write(self.handles, index, self.job.mpi.constants.request_null) };
         }
-        transfer
+        transfer.expect("the survey found it active")
     }
 
     #[inline(always)]

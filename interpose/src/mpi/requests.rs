@@ -155,15 +155,16 @@ pub fn open_persistent<T: Task>(
     Ok(state.tables.requests.entry(id).handle)
 }
 
-/// Takes an active request's transfer. Also returns whether its handle is now void.
+/// Takes a request's transfer, if it is active. Also returns whether its handle is now void.
 #[inline(always)]
-pub fn take_active(state: &mut State, id: RequestId) -> Option<(Transfer, bool)> {
-    let entry = state.tables.requests.entry(id);
-    let (transfer, is_void) = (entry.active.take()?, entry.persistent.is_none());
+pub fn take_active(state: &mut State, id: RequestId) -> (Option<Transfer>, bool) {
+    let Requests { entries, spare, .. } = &mut state.tables.requests;
+    let entry = &mut entries[id.0];
+    let is_void = entry.active.is_some() && entry.persistent.is_none();
     if is_void {
-        state.tables.requests.spare.push(id);
+        spare.push(id);
     }
-    Some((transfer, is_void))
+    (entry.active.take(), is_void)
 }
 
 /// Looks up buffers again if they may have changed since the epoch `located`. Returns the new one.

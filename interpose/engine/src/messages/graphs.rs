@@ -6,7 +6,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use onstream_node::record::OpId;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::{Engine, Tasks, Watcher};
@@ -103,14 +103,16 @@ impl Engine {
 
     fn add_execution(&mut self, shape: &Arc<Shape>, mut nodes: Vec<Node>, report: Report) -> Execution {
         shape.successors.iter().flatten().for_each(|&successor| nodes[successor].missing += 1);
+        let mut front = Vec::with_capacity(nodes.len());
+        front.extend((0..nodes.len()).filter(|&index| nodes[index].missing == 0));
         let turn = shape.turns().given;
         shape.turns().given += 1;
         Execution {
             shape: Arc::clone(shape),
             turn,
             latch: self.add_latch(),
-            front: (0..nodes.len()).filter(|&index| nodes[index].missing == 0).collect(),
-            asleep: FxHashMap::default(),
+            front,
+            asleep: FxHashMap::with_capacity_and_hasher(nodes.len(), FxBuildHasher),
             acts_on_host: nodes.iter().any(|node| node.begin.needs_stream()),
             nodes,
             report,

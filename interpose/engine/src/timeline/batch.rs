@@ -336,6 +336,20 @@ mod tests {
     }
 
     #[test]
+    fn a_batch_takes_operations_until_its_plan_is_full() {
+        let mut batch = Batch::default();
+        for _ in 0..2 {
+            let mut moves = 0;
+            while batch.has_room() {
+                batch.push().copy(piece(16 * moves, 16 * moves + 8, 8));
+                moves += 1;
+            }
+            assert_eq!(moves, MAX_MOVES - 1);
+            batch.clear();
+        }
+    }
+
+    #[test]
     fn the_first_stage_of_a_later_phase_joins() {
         let mut batch = Batch::default();
         batch.push().copy(piece(0, 100, 8));

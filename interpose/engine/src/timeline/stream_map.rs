@@ -11,7 +11,7 @@ pub struct StreamMap<T> {
 }
 
 impl<T> StreamMap<T> {
-    #[inline]
+    #[inline(always)]
     fn index_of(&self, stream: Stream) -> Option<usize> {
         if self.entries.get(self.last_found.get()).is_some_and(|(last, _)| *last == stream) {
             return Some(self.last_found.get());
@@ -29,7 +29,7 @@ impl<T> StreamMap<T> {
         self.index_of(stream).map(|index| &self.entries[index].1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, stream: Stream) -> Option<&mut T> {
         self.index_of(stream).map(|index| &mut self.entries[index].1)
     }

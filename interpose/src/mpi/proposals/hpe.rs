@@ -6,10 +6,10 @@
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 
 use onstream_abi::{MpiError, Request};
 use onstream_engine::SendMode;
+use spin::mutex::SpinMutex;
 
 use super::Api;
 use crate::mpi::communicator_table::is_tagged;
@@ -41,14 +41,14 @@ struct Queue {
     started: Vec<Request>,
 }
 
-static QUEUES: Mutex<BTreeMap<Handle, Queue>> = Mutex::new(BTreeMap::new());
+static QUEUES: SpinMutex<BTreeMap<Handle, Queue>, spin::Yield> = SpinMutex::new(BTreeMap::new());
 
 /// `action` makes no call of MPI.
 fn with_queues<T>(
     api: &Api,
     action: impl FnOnce(&mut BTreeMap<Handle, Queue>) -> Option<T>,
 ) -> Result<T, MpiError> {
-    let result = action(&mut QUEUES.lock().unwrap_or_else(PoisonError::into_inner));
+    let result = action(&mut QUEUES.lock());
     result.ok_or_else(|| {
         api.bad_argument(None, "got a queue that is null or freed, or does not come from MPIX_Create_queue")
     })
@@ -75,7 +75,12 @@ impl Message {
         let arguments = Arguments { comm: self.comm, send, receive: send.is_none().then_some(side) };
         let open = |state: &mut State| -> Result<_, Hitch> {
             // SAFETY: passed on from the caller.
-            let (id, _) = requests::take_spare(state, |state| unsafe { arguments.check(job, state) })?;
+            let check = |state: &mut State| unsafe {
+                arguments
+                    .check_usual(job, state)
+                    .map_or_else(|| arguments.check(job, state).map(drop), |_| Ok(()))
+            };
+            let (id, ()) = requests::take_spare(state, check)?;
             let entry = state.tables.requests.entry(id);
             entry.other_owners = 1;
             Ok((id, entry.handle))

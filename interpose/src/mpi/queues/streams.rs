@@ -144,19 +144,22 @@ impl Queue {
     pub(super) fn wait_on(
         &self,
         submission: Submission,
-        mut awaited: impl Iterator<Item = (Option<RequestId>, StatusPlace)>,
+        awaited: impl Iterator<Item = (Option<RequestId>, StatusPlace)> + Clone,
         void: impl Fn(usize),
     ) -> Ending {
         self.submit(submission, |state, tasks| {
-            let awaited = Vec::from_iter(awaited.by_ref().enumerate().map(|(index, (request, status))| {
-                let taken = request.and_then(|id| {
-                    let shared = continuations::share_and_adopt(state, id).map(|transfer| (transfer, true));
-                    shared.or_else(|| requests::take_active(state, id))
-                });
-                taken.iter().filter(|(_, is_void)| *is_void).for_each(|_| void(index));
-                (taken.map(|(transfer, _)| transfer), status)
-            }));
-            add_wait(self.job, tasks, awaited);
+            let mut taken = Vec::from_iter(awaited.clone().map(|(_, status)| (None, status)));
+            for (index, id) in awaited.clone().enumerate().filter_map(|(index, (id, _))| Some((index, id?))) {
+                let (transfer, mut is_void) = (&mut taken[index].0, true);
+                match continuations::share_and_adopt(state, id) {
+                    None => (*transfer, is_void) = requests::take_active(state, id),
+                    shared => *transfer = shared,
+                }
+                if is_void {
+                    void(index);
+                }
+            }
+            add_wait(self.job, tasks, taken);
             Ok(())
         })
     }
