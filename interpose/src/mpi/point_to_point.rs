@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use onstream_engine::{SendMode, Tasks, Thread};
+use onstream_engine::{Buffer, SendMode, Tasks, Thread};
 
 use super::export::{Call, Opaque, Raw, SUCCESS};
 use super::forms::{Form, NO_STATUS, Task};
@@ -15,8 +15,9 @@ use crate::report::{Cause, tally};
 use crate::state::{State, with_state};
 
 impl Task for Recipe {
+    #[inline(never)]
     fn start_once(mut self, state: &mut State) -> Transfer {
-        self.start_again(state)
+        self.start(state, |buffer| std::mem::replace(buffer, Buffer::EMPTY))
     }
 
     fn persist(self, _: &mut State) -> Box<dyn Persistent> {
@@ -25,9 +26,8 @@ impl Task for Recipe {
 }
 
 impl Persistent for Recipe {
-    #[inline(never)]
     fn start_again(&mut self, state: &mut State) -> Transfer {
-        self.start(state)
+        self.start(state, |buffer| buffer.clone())
     }
 
     fn hold(&mut self, state: &mut State, tasks: &mut Tasks) -> Transfer {
@@ -69,9 +69,13 @@ unsafe fn transfer(call: &Call<impl Fn() -> c_int>, form: Form, arguments: Argum
             job,
             #[inline(always)]
             |state| {
-                let recipe = arguments.check_usual(job, state).ok_or(Unusual)?;
+                let mut recipe = arguments.check_usual(job, state).ok_or(Unusual)?;
                 state.engine.timeline.see_thread(thread);
-                Ok(recipe.start(state))
+                Ok(recipe.start(
+                    state,
+                    #[inline(always)]
+                    |buffer| buffer.clone(),
+                ))
             },
         )
         .or_else(|Unusual| transfer_any((job, thread, form, arguments)))

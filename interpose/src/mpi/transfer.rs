@@ -108,31 +108,31 @@ impl Recipe {
         transfer
     }
 
+    /// `give` clones a buffer, or takes it from a recipe that is not needed again.
     #[inline(always)]
-    pub fn start(&self, state: &mut State) -> Transfer {
+    pub fn start(&mut self, state: &mut State, give: impl Fn(&mut Buffer) -> Buffer) -> Transfer {
         let mut transfer = self.begin(&mut state.engine);
-        if let Some((to, label, ref buffer, mode)) = self.send {
+        if let Some((to, label, ref mut buffer, mode)) = self.send {
             let engine = &mut state.engine;
             engine.before_message(buffer, self.skips_syncs);
             match mode {
                 _ if mode != SendMode::Synchronous && engine.send_at_once(to, label, buffer) => {}
                 SendMode::Standard | SendMode::Synchronous => {
-                    transfer.send =
-                        Some(engine.send(to, label, buffer.clone(), mode == SendMode::Synchronous))
+                    transfer.send = Some(engine.send(to, label, give(buffer), mode == SendMode::Synchronous))
                 }
-                SendMode::Copied => transfer.send = Some(engine.send_copy(to, label, buffer.clone(), false)),
+                SendMode::Copied => transfer.send = Some(engine.send_copy(to, label, give(buffer), false)),
                 SendMode::Buffered => {
-                    let send = engine.send_copy(to, label, buffer.clone(), true);
+                    let send = engine.send_copy(to, label, give(buffer), true);
                     transfer.has_failed = engine.outcome(send).delivery == Delivery::Failed;
                     super::abandoned::add(state, send);
                 }
             }
         }
-        if let Some((source, ref buffer)) = self.receive {
+        if let Some((source, ref mut buffer)) = self.receive {
             state.engine.before_message(buffer, self.skips_syncs);
             transfer.receive = match source {
-                Source::Pattern(pattern) => Some(state.engine.receive(pattern, buffer.clone())),
-                Source::Claimed(operation) => Some(state.engine.receive_claimed(operation, buffer.clone())),
+                Source::Pattern(pattern) => Some(state.engine.receive(pattern, give(buffer))),
+                Source::Claimed(operation) => Some(state.engine.receive_claimed(operation, give(buffer))),
                 Source::Nobody => None,
             };
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use onstream_data::layout::Layout;
 use onstream_data::{HostSpan, Span};
 
-use crate::device::{DeviceAddress, DeviceMemory, Gpu, Spread};
+use crate::device::{DeviceMemory, Gpu, Spread};
 
 #[derive(Debug)]
 pub enum Buffer {
@@ -64,15 +64,17 @@ impl Buffer {
         self.span().scatter.is_none()
     }
 
-    /// Where it starts, if it is one block that this GPU's kernel can use.
+    /// Its span, if this GPU's kernel reaches all of it.
     #[inline(always)]
-    pub(crate) fn block_on(&self, gpu: Option<&Gpu>) -> Option<DeviceAddress> {
+    pub(crate) fn span_on(&self, gpu: Option<&Gpu>) -> Option<&Span> {
         let (Self::Device(span, memory), Some(gpu)) = (self, gpu) else { return None };
-        (span.scatter.is_none()
-            && memory.spread != Spread::Mixed
-            && gpu.has_kernel
-            && gpu.context == memory.context)
-            .then_some(DeviceAddress(span.address))
+        (memory.spread != Spread::Mixed && gpu.has_kernel && gpu.context == memory.context).then_some(span)
+    }
+
+    /// Whether it is one block that this GPU's kernel reaches, and that the host cannot look at.
+    #[inline(always)]
+    pub(crate) fn is_plain_on(&self, gpu: Option<&Gpu>) -> bool {
+        !self.is_visible() && self.span_on(gpu).is_some_and(|span| span.scatter.is_none())
     }
 
     /// Whether it keeps neither a layout nor its bytes alive.

@@ -19,10 +19,10 @@ impl Engine {
         if self.is_foreign(memory) {
             return None;
         }
-        match &span.scatter {
-            None => Some(View::block(DeviceAddress(span.address), span.len)),
-            Some((layout, _)) => self.place_layout(layout).map(|place| View::scattered(span, place)),
-        }
+        self.layouts.view::<true>(span).or_else(|| {
+            let (layout, _) = span.scatter.as_ref()?;
+            self.upload_layout(layout).map(|place| View::scattered(span, place))
+        })
     }
 
     #[inline]

@@ -101,17 +101,14 @@ impl Engine {
     /// Also uploads the buffer's layout, while the driver can be asked for room.
     #[inline(always)]
     pub(super) fn is_for_kernel(&mut self, buffer: &Buffer) -> bool {
-        !buffer.is_visible()
-            && (buffer.block_on(self.timeline.gpu()).is_some()
-                || self.view_of_buffer(&buffer.clone()).is_some())
+        buffer.is_plain_on(self.timeline.gpu())
+            || (!buffer.is_visible() && self.view_of_buffer(buffer).is_some())
     }
 
     /// Whether a call on this buffer may use [`Self::send_ahead`] or [`Self::receive_ahead`], as it then must.
     #[inline(always)]
     pub fn stay_ahead(&mut self, place: QueuePlace, buffer: &Buffer) -> bool {
-        !buffer.is_visible()
-            && buffer.block_on(self.timeline.gpu()).is_some()
-            && self.timeline.stay_ahead(place)
+        buffer.is_plain_on(self.timeline.gpu()) && self.timeline.stay_ahead(place)
     }
 
     #[inline(always)]

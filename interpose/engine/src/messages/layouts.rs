@@ -1,10 +1,12 @@
 //! The layouts that our kernel reads. Each is uploaded once, however many datatypes have it.
 
+use onstream_data::Span;
 use onstream_data::layout::Layout;
 use rustc_hash::FxHashMap;
 
 use super::Engine;
 use crate::device::DeviceAddress;
+use crate::kernel::View;
 
 const SMALLEST: usize = 256 << 10;
 /// So many layouts like the largest fit, and so a step's layouts do not keep pushing each other out.
@@ -20,15 +22,24 @@ pub struct Layouts {
     places: FxHashMap<u128, u32>,
 }
 
-impl Engine {
-    /// The layout's offset in the store, or `None` if there is no memory for it.
-    #[inline]
-    pub(super) fn place_layout(&mut self, layout: &Layout) -> Option<u32> {
-        self.layouts.places.get(&layout.digest()).copied().or_else(|| self.upload_layout(layout))
+impl Layouts {
+    /// `None` if the span has a layout that is not uploaded, or any at all without `MAY_SCATTER`.
+    #[inline(always)]
+    pub fn view<const MAY_SCATTER: bool>(&self, span: &Span) -> Option<View> {
+        match &span.scatter {
+            None => Some(View::block(DeviceAddress(span.address), span.len)),
+            Some((layout, _)) if MAY_SCATTER => {
+                self.places.get(&layout.digest()).map(|&place| View::scattered(span, place))
+            }
+            Some(_) => None,
+        }
     }
+}
 
+impl Engine {
+    /// Returns its offset in the store, or `None` if there is no memory for it.
     #[cold]
-    fn upload_layout(&mut self, layout: &Layout) -> Option<u32> {
+    pub(super) fn upload_layout(&mut self, layout: &Layout) -> Option<u32> {
         let nodes = layout.nodes();
         if self.layouts.used + nodes.len() > self.layouts.capacity {
             let capacity =

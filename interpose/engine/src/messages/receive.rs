@@ -195,8 +195,13 @@ impl Engine {
     #[inline(never)]
     pub(super) fn start_mail_from(&mut self, peer: PeerId) {
         while let Some(id) = self.peer(peer).matched.pop_front() {
-            self.collect_block(peer, id).unwrap_or_else(|| self.start(id));
+            self.collect_whole::<false>(peer, id).unwrap_or_else(|| self.collect_any(peer, id));
         }
+    }
+
+    #[inline(never)]
+    fn collect_any(&mut self, peer: PeerId, id: OpId) {
+        self.collect_whole::<true>(peer, id).unwrap_or_else(|| self.start(id));
     }
 
     /// Starts only those whose data has arrived, so that a slow sender holds up no other.

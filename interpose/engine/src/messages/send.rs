@@ -111,7 +111,7 @@ impl Engine {
 
     #[inline(always)]
     pub(super) fn dispatch(&mut self, peer: PeerId, id: OpId) {
-        if self.mail_block(peer, id).is_none() {
+        if self.mail_whole::<false>(peer, id).or_else(|| self.mail_whole::<true>(peer, id)).is_none() {
             self.dispatch_any(peer, id);
         }
     }

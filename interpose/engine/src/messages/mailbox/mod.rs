@@ -16,9 +16,9 @@ use super::space::{Space, footprint};
 use crate::device::{Device, DeviceAddress, IpcHandle};
 use crate::timeline::BatchId;
 
-mod blocks;
 mod promises;
 mod setup;
+mod whole;
 
 pub use setup::Budget;
 

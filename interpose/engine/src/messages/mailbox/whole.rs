@@ -1,6 +1,7 @@
-//! The short way for the usual mail: a whole message, in one block, within the node.
+//! The short way for the usual mail: a whole message, within the node.
 //!
-//! It promises just what `promises` would, with one look at the operation and one at its peer.
+//! It promises just what `promises` would, with one look at the operation and one at its peer. Each
+//! function is compiled twice, since the one for blocks alone keeps its views in registers.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -20,9 +21,13 @@ use crate::timeline::Access;
 impl Engine {
     /// Mails a send and posts its envelope. `None` if it must go another way.
     #[inline(never)]
-    pub(in crate::messages) fn mail_block(&mut self, peer_id: PeerId, id: OpId) -> Option<()> {
+    pub(in crate::messages) fn mail_whole<const MAY_SCATTER: bool>(
+        &mut self,
+        peer_id: PeerId,
+        id: OpId,
+    ) -> Option<()> {
         let (operation, peer) = (&mut self.operations[id], &mut self.peers[peer_id.0]);
-        let source = operation.buffer.block_on(self.timeline.gpu())?;
+        let source = self.layouts.view::<MAY_SCATTER>(operation.buffer.span_on(self.timeline.gpu())?)?;
         let (Link::Near { desk, .. }, Outbox::Open { mapping, zones }) = (&peer.link, &mut peer.outbox)
         else {
             return None;
@@ -40,7 +45,6 @@ impl Engine {
         peer.pushed += 1;
         let mail = Mail { extent, sequence: peer.pushed, reported: false, is_on_device: false };
 
-        let source = View::block(source, bytes);
         let (batch, batch_id) = self.timeline.batch_for(Access::read(&source));
         batch.leaves_gpu |= leaves_gpu;
         let stage = batch.push();
@@ -56,9 +60,13 @@ impl Engine {
 
     /// Promises to take a receive's mail out of the mailbox. `None` if that must be done another way.
     #[inline(always)]
-    pub(in crate::messages) fn collect_block(&mut self, peer: PeerId, id: OpId) -> Option<()> {
+    pub(in crate::messages) fn collect_whole<const MAY_SCATTER: bool>(
+        &mut self,
+        peer: PeerId,
+        id: OpId,
+    ) -> Option<()> {
         let (operation, peer) = (&mut self.operations[id], &mut self.peers[peer.0]);
-        let target = operation.buffer.block_on(self.timeline.gpu())?;
+        let target = self.layouts.view::<MAY_SCATTER>(operation.buffer.span_on(self.timeline.gpu())?)?;
         let (State::Matched(Message { payload: Payload::Mail(mail), .. }), Link::Near { desk, .. }) =
             (&operation.state, &peer.link)
         else {
@@ -74,7 +82,7 @@ impl Engine {
         }
         let leaves_gpu = mapping.is_staged() || self.timeline.gpu()?.id != desk.gpu.load(Relaxed);
 
-        let target = View::block(target, bytes);
+        let target = target.slice(0, bytes);
         let (batch, batch_id) = self.timeline.batch_for(Access::write(&target));
         batch.leaves_gpu |= leaves_gpu;
         let stage = batch.pull();
