@@ -16,10 +16,14 @@ int main(int argc, char **argv) {
   MPI_Precv_init(incoming, 1, game.count, MPI_UNSIGNED, game.peer, TAG, MPI_COMM_WORLD, MPI_INFO_NULL, &requests[1]);
   for (int i = 0; i < 2; i++) MPIX_Prequest_create_triggered(requests[i], MPI_INFO_NULL, &prequests[i]);
 
-  game.start = start_timer();
-  void *arguments[] = {&game.ball, &incoming, &game.count, &game.rank, &game.turns, &prequests[0], &prequests[1]};
-  CHECK(cuLaunchKernel(play, 1, 1, 1, 1, 1, 1, 0, game.stream, arguments, NULL));
-  CHECK(cuStreamSynchronize(game.stream));
+  // The first game also connects the two ends, so the second is timed.
+  for (int games = 0; games < 2; games++) {
+    CHECK(cuMemsetD32Async((CUdeviceptr)game.ball, noise(game.rank), game.count, game.stream));
+    game.start = start_timer();
+    void *arguments[] = {&game.ball, &incoming, &game.count, &game.rank, &game.turns, &prequests[0], &prequests[1]};
+    CHECK(cuLaunchKernel(play, 1, 1, 1, 1, 1, 1, 0, game.stream, arguments, NULL));
+    CHECK(cuStreamSynchronize(game.stream));
+  }
 
   for (int i = 0; i < 2; i++) {
     MPIX_Prequest_free(&prequests[i]);

@@ -24,7 +24,9 @@ struct Handle {
   char *buffer;
   Word partition_bytes, partitions, traits;
   Word *tickets;
-  Shared round, cleared, peer, peer_buffer;
+  Shared round, cleared;
+  /* Set once, so a stale copy only costs a look at the host. */
+  Word peer, peer_buffer;
 };
 
 enum Trait { TAKES_MARKS = 1, SHOWS_STARTS = 2, IS_TRIGGERED = 4, START_MARKS = 8 };
@@ -44,9 +46,25 @@ static __device__ inline int refuse(Handle *handle, Misuse misuse) {
   return 1;
 }
 
+/* These two are cheaper than the general fence, on a GPU that has them. */
 static __device__ inline void fence(bool leaves_gpu) {
-  if (leaves_gpu) __threadfence_system();
-  else __threadfence();
+  if (leaves_gpu) return __threadfence_system();
+#if defined(__NVCC__) && __CUDA_ARCH__ >= 700
+  asm volatile("fence.acq_rel.gpu;" : : : "memory");
+#else
+  __threadfence();
+#endif
+}
+
+static __device__ inline Word acquire(Shared &flag) {
+  Word word;
+#if defined(__NVCC__) && __CUDA_ARCH__ >= 700
+  asm volatile("ld.acquire.gpu.u64 %0, [%1];" : "=l"(word) : "l"(&flag) : "memory");
+#else
+  word = flag;
+  __threadfence();
+#endif
+  return word;
 }
 
 static __device__ inline void pause(unsigned nanoseconds) {
@@ -58,11 +76,12 @@ static __device__ inline void pause(unsigned nanoseconds) {
 }
 
 static __device__ inline Word round_of(Handle *handle) {
-  return handle->traits & IS_TRIGGERED ? handle->round : handle->host->started;
+  const Word round = handle->round;
+  return handle->traits & IS_TRIGGERED ? round : handle->host->started;
 }
 
 /* A word that the host sets once, and that is slow to read there. */
-static __device__ inline Word cached(Shared &copy, Shared &original) {
+static __device__ inline Word cached(Word &copy, Shared &original) {
   Word word = copy;
   if (word == 0 && (word = original) != 0) copy = word;
   return word;
@@ -88,10 +107,10 @@ template <class T> static __device__ inline void copy_as(const char *from, char 
 }
 
 /* False if the host must move the partition. */
-static __device__ inline bool copy_through_door(Handle *handle, int partition, Word round) {
+static __device__ inline bool copy_through_door(Handle *handle, int partition, Word round, Word cleared) {
   const Word door = door_of(handle), bytes = handle->partition_bytes;
   const Word buffer = door ? cached(handle->peer_buffer, handle->host->peer_buffer) : 0;
-  if (!buffer || (handle->cleared < round && handle->host->cleared < round)) return false;
+  if (!buffer || (cleared < round && handle->host->cleared < round)) return false;
   const char *from = handle->buffer + partition * bytes;
   char *to = reinterpret_cast<char *>(buffer) + partition * bytes;
   const Word alignment = reinterpret_cast<Word>(from) | reinterpret_cast<Word>(to) | bytes;
@@ -106,18 +125,18 @@ static __device__ inline bool copy_through_door(Handle *handle, int partition, W
   return true;
 }
 
-static __device__ inline void mark(Handle *handle, int partition, Word round) {
-  if (copy_through_door(handle, partition, round)) return;
+static __device__ inline void mark(Handle *handle, int partition, Word round, Word cleared) {
+  if (copy_through_door(handle, partition, round, cleared)) return;
   /* Publishes the partition to the host, and to the kernels that it launches. */
   __threadfence_system();
   on_host(handle, partition).ready = round;
 }
 
-/* If so, the fence makes the partition visible to this thread. */
+/* If so, the partition is visible to this thread. */
 static __device__ inline bool is_done_on_device(Handle *handle, int partition, Word round) {
-  const Word flag = on_device(handle, partition);
+  const Word flag = acquire(on_device(handle, partition));
   if (flag / 2 < round) return false;
-  fence(flag & 1);
+  if (flag & 1) __threadfence_system();
   return true;
 }
 
@@ -141,11 +160,12 @@ static __device__ inline int test(Handle *handle, int partition, Word round, int
 
 static __device__ inline int MPIX_Pready_range(int first, int last, MPIX_Prequest prequest) {
   Handle *handle = static_cast<Handle *>(prequest);
-  const Word round = round_of(handle);
+  /* Loads that come together take the time of one. */
+  const Word cleared = handle->cleared, round = round_of(handle);
   if (!(handle->traits & TAKES_MARKS)) return refuse(handle, MARKS_A_RECEIVE);
   if (first <= last && (first < 0 || Word(last) >= handle->partitions)) return refuse(handle, OUT_OF_RANGE);
   if (round == 0) return refuse(handle, NEVER_STARTED);
-  for (int partition = first; partition <= last; partition++) mark(handle, partition, round);
+  for (int partition = first; partition <= last; partition++) mark(handle, partition, round, cleared);
   return 0;
 }
 
@@ -174,8 +194,8 @@ static __device__ inline int MPIX_Psent(MPIX_Prequest prequest, int partition, i
 /* The rest is only for MPIX_Prequest_create_triggered. A start must follow the end of the last round. */
 static __device__ inline int MPIX_Prequest_start(MPIX_Prequest prequest) {
   Handle *handle = static_cast<Handle *>(prequest);
-  if (!(handle->traits & IS_TRIGGERED)) return refuse(handle, NOT_TRIGGERED);
   const Word round = handle->round + 1;
+  if (!(handle->traits & IS_TRIGGERED)) return refuse(handle, NOT_TRIGGERED);
   handle->round = round;
   if (handle->traits & SHOWS_STARTS) {
     const Word door = door_of(handle);
@@ -185,7 +205,7 @@ static __device__ inline int MPIX_Prequest_start(MPIX_Prequest prequest) {
     handle->host->started = round;
   } else if (handle->traits & START_MARKS) {
     if (handle->tickets) handle->host->ticket = atomicAdd(handle->tickets, Word(1));
-    mark(handle, 0, round);
+    mark(handle, 0, round, handle->cleared);
   }
   return 0;
 }

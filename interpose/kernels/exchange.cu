@@ -14,7 +14,7 @@ __device__ __forceinline__ void exchange(const Parameter<BYTES>& parameter) {
   // The launch overlaps the end of the kernel before it, which must finish first all the same.
   cudaGridDependencySynchronize();
 #endif
-  run<ONLY_COPIES>(reinterpret_cast<const Plan&>(fetched));
+  run<ONLY_COPIES>(reinterpret_cast<const Plan&>(fetched), gridDim.x);
 }
 
 // A launch costs more the longer its parameter is. Folds and layouts are slow to compile, so one entry has them.

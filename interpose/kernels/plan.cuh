@@ -46,6 +46,7 @@ struct Plan {
   unsigned char stage_count, flag_count;
   bool leaves_gpu;  // some peer is on another GPU, or reached through host memory
   bool is_stamped;  // the last flag is not a stage's: see stamps.cuh
+  unsigned most_blocks;  // that would have work
 };
 
 template <unsigned BYTES>
@@ -134,12 +135,13 @@ static __device__ __forceinline__ void move_part(const Plan& plan, const Move& m
 
 // The stage's moves form one row of tiles, and each block takes an equal run of it.
 template <bool ONLY_COPIES>
-static __device__ __forceinline__ void move_share(const Plan& plan, const Move* moves, const Stage& stage) {
+static __device__ __forceinline__ void move_share(const Plan& plan, const Move* moves, const Stage& stage,
+                                                  unsigned blocks) {
   const unsigned tiles = moves[stage.end_move - 1].end_tile;
-  const unsigned end = (blockIdx.x + 1) * tiles / gridDim.x;
+  const unsigned end = (blockIdx.x + 1) * tiles / blocks;
   unsigned index = stage.first_move;
 #pragma unroll 1
-  for (unsigned tile = blockIdx.x * tiles / gridDim.x; tile < end;) {
+  for (unsigned tile = blockIdx.x * tiles / blocks; tile < end;) {
 #pragma unroll 1
     while (moves[index].end_tile <= tile) index++;
     const Move& move = moves[index];
@@ -152,21 +154,21 @@ static __device__ __forceinline__ void move_share(const Plan& plan, const Move* 
 }
 
 // True in one block, once the moves of all blocks are visible to whoever sees its next store.
-static __device__ __forceinline__ bool arrives_last(const Plan& plan, unsigned* arrived) {
+static __device__ __forceinline__ bool arrives_last(const Plan& plan, unsigned* arrived, unsigned blocks) {
   fence(plan);
-  if (gridDim.x == 1) return true;
-  if (atomicInc(arrived, gridDim.x - 1) != gridDim.x - 1) return false;
+  if (blocks == 1) return true;
+  if (atomicInc(arrived, blocks - 1) != blocks - 1) return false;
   fence(plan);
   return true;
 }
 
 // Holds every block until all have got here. They are all resident, as they are for any spin.
-static __device__ __forceinline__ void join(const Plan& plan) {
+static __device__ __forceinline__ void join(const Plan& plan, unsigned blocks) {
   __syncthreads();
-  if (gridDim.x == 1) return;
+  if (blocks == 1) return;
   if (threadIdx.x == 0) {
     const Flag over = {&joins, acquire(plan, &joins) + 1};
-    if (arrives_last(plan, &joiners)) *static_cast<volatile Word*>(over.address) = over.value;
+    if (arrives_last(plan, &joiners, blocks)) *static_cast<volatile Word*>(over.address) = over.value;
     await(plan, over);
   }
   __syncthreads();
@@ -174,14 +176,15 @@ static __device__ __forceinline__ void join(const Plan& plan) {
 
 #include "stamps.cuh"
 
+// For the first `blocks` blocks of the grid.
 template <bool ONLY_COPIES>
-static __device__ __forceinline__ void run(const Plan& plan) {
+static __device__ __forceinline__ void run(const Plan& plan, unsigned blocks) {
   const Flag* flags = reinterpret_cast<const Flag*>(&plan + 1);
   const Move* moves = reinterpret_cast<const Move*>(flags + plan.flag_count);
 #pragma unroll 1
   for (unsigned index = 0; index < plan.stage_count; index++) {
     const Stage& stage = plan.stages[index];
-    if (stage.joins) join(plan);
+    if (stage.joins) join(plan, blocks);
     stamp(plan, index, WAITING, stage.first_await != stage.first_raise);
     if (stage.first_await != stage.first_raise) {
       const unsigned mine = stage.first_await + threadIdx.x;
@@ -189,11 +192,11 @@ static __device__ __forceinline__ void run(const Plan& plan) {
       __syncthreads();
     }
     stamp(plan, index, BEGAN, true);
-    if (stage.first_move != stage.end_move) move_share<ONLY_COPIES>(plan, moves, stage);
-    stamp_end(plan, index);
+    if (stage.first_move != stage.end_move) move_share<ONLY_COPIES>(plan, moves, stage, blocks);
+    stamp_end(plan, index, blocks);
     if (stage.first_raise == stage.end_raise) continue;
     __syncthreads();
-    if (threadIdx.x != 0 || !arrives_last(plan, &arrivals[index])) continue;
+    if (threadIdx.x != 0 || !arrives_last(plan, &arrivals[index], blocks)) continue;
 #pragma unroll 1
     for (unsigned flag = stage.first_raise; flag < stage.end_raise; flag++)
       *static_cast<volatile Word*>(flags[flag].address) = flags[flag].value;

@@ -24,11 +24,11 @@ static __device__ __forceinline__ void stamp(const Plan& plan, unsigned stage, M
   if (plan.is_stamped && threadIdx.x == 0) moments[stage][moment] = applies && blockIdx.x == 0 ? nanoseconds() : 0;
 }
 
-static __device__ __forceinline__ void stamp_end(const Plan& plan, unsigned stage) {
+static __device__ __forceinline__ void stamp_end(const Plan& plan, unsigned stage, unsigned blocks) {
   if (!plan.is_stamped) return;
   __syncthreads();
   if (threadIdx.x != 0) return;
-  const bool is_last = gridDim.x == 1 || atomicInc(&stampers[stage], gridDim.x - 1) == gridDim.x - 1;
+  const bool is_last = blocks == 1 || atomicInc(&stampers[stage], blocks - 1) == blocks - 1;
   moments[stage][ENDED] = is_last ? nanoseconds() : 0;
 }
 
@@ -47,7 +47,7 @@ static __device__ __forceinline__ void publish_stamps(const Plan& plan, const Fl
 #else
 
 static __device__ __forceinline__ void stamp(const Plan&, unsigned, Moment, bool) {}
-static __device__ __forceinline__ void stamp_end(const Plan&, unsigned) {}
+static __device__ __forceinline__ void stamp_end(const Plan&, unsigned, unsigned) {}
 static __device__ __forceinline__ void publish_stamps(const Plan&, const Flag*) {}
 
 #endif

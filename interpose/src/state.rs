@@ -104,7 +104,7 @@ fn unlock(mut state: spin::mutex::SpinMutexGuard<State>, node: Option<&Node>) {
     let timeline = &mut state.engine.timeline;
     let (is_settled, is_in_debt, is_held) =
         (timeline.is_settled(), timeline.is_in_debt(), timeline.is_held());
-    UNSETTLED.store(!is_settled, Relaxed);
+    UNSETTLED.store(!is_settled || timeline.kept_since().is_some(), Relaxed);
     IN_DEBT.store(is_in_debt, Relaxed);
     HELD.store(is_held, Relaxed);
     let loss = timeline.take_loss();
@@ -120,7 +120,10 @@ pub fn settle(_: &Inside) {
     if UNSETTLED.load(Relaxed) {
         let _traced = crate::trace::settling();
         tally::blame(Cause::NotRerouted);
-        with_state(|state| state.engine.settle());
+        with_state(|State { engine, .. }| match engine.timeline.is_settled() {
+            true => engine.timeline.release_kernels(),
+            false => engine.settle(),
+        });
     }
 }
 

@@ -100,7 +100,9 @@ ROUTE_CASE(order_is_that_of_the_calls) {
   MPIX_Send_enqueuev(BYTES(out), right, 0, WORLD, ON(stream));
   MPI_Irecv(BYTES(in), left, MPI_ANY_TAG, WORLD, &request);
   MPI_Sendrecv(BYTES(later), right, 1, BYTES(second), left, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE);
-  check_on(other_stream, second, 33);
+  // The driver has one thread for host functions, and that is blocked.
+  if (on_device(second)) expect_on(other_stream, second, 33);
+  else expect(second, 33);
   CU(cuStreamSynchronize(other_stream));
   is_open = 1;
   MPI_Wait(&request, MPI_STATUS_IGNORE);

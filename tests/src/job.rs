@@ -250,7 +250,14 @@ impl Job {
             command.extend(self.launcher());
             command.extend(self.command.iter().cloned());
         }
-        Running::start_ranks(self.ranks, mpi, &command, &self.files)
+        Running::start_ranks(self.ranks * self.clients_per_rank(), mpi, &command, &self.files)
+    }
+
+    /// A program of an explicit API takes four times the hardware queues, and its gates take room as they wait.
+    fn clients_per_rank(&self) -> usize {
+        let names = ["acx", "continuations", "deferred", "enqueue", "proposals"];
+        let is_explicit = names.iter().any(|name| self.command[0].contains(name));
+        if is_explicit && site::device() == Device::SharedByMps { 4 } else { 1 }
     }
 
     fn launcher(&self) -> Vec<String> {

@@ -19,6 +19,8 @@ pub mod counter {
     pub const GPUDIRECT: &str = "messages.gpudirect";
     pub const BATCHES: &str = "batches.launched";
     pub const PAIRED: &str = "batches.paired";
+    pub const REPLAYED: &str = "launches.replayed";
+    pub const DOWNLOADS: &str = "launches.downloads";
     pub const COLLECTIVES: &str = "collectives.enqueued";
     pub const MAPPED: &str = "windows.mapped";
     pub const BY_AGENT: &str = "windows.agent";

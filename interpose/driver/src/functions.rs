@@ -54,13 +54,12 @@ functions! {
     cuFuncGetParamInfo(usize, usize, &mut usize, &mut usize);
     cuGetErrorName(Status, &mut *const c_char);
     cuGetProcAddress(*const c_char, &mut *mut c_void, c_int, u64);
-    cuGraphAddEventRecordNode(&mut usize, usize, *const usize, usize, usize);
+    cuGraphAddDependencies_v2(usize, &usize, &usize, &u64, usize);
     cuGraphAddKernelNode_v2(&mut usize, usize, *const usize, usize, &KernelNode);
     cuGraphChildGraphNodeGetGraph(usize, &mut usize);
     cuGraphCreate(&mut usize, c_uint);
     cuGraphDestroy(usize);
     cuGraphExecDestroy(usize);
-    cuGraphExecEventRecordNodeSetEvent(usize, usize, usize);
     cuGraphExecKernelNodeSetParams_v2(usize, usize, &KernelNode);
     cuGraphGetEdges_v2(usize, *mut usize, *mut usize, *mut u64, &mut usize);
     cuGraphGetNodes(usize, *mut usize, &mut usize);

@@ -129,6 +129,9 @@ pub struct KernelNode {
     pub context: usize,
 }
 
+/// A `CUgraphEdgeData` whose `from_port` and `type` are both programmatic.
+pub const PROGRAMMATIC_EDGE: u64 = u64::from_ne_bytes([1, 0, 1, 0, 0, 0, 0, 0]);
+
 /// The `waitValue` member of `CUstreamBatchMemOpParams`, padded to the size of that union.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]

@@ -24,6 +24,11 @@ fn beliefs() -> Vec<(String, usize)> {
         ("sizeof(CUDA_KERNEL_NODE_PARAMS)", size_of::<KernelNode>()),
         ("offsetof(CUDA_KERNEL_NODE_PARAMS, kernelParams)", offset_of!(KernelNode, parameters)),
         ("offsetof(CUDA_KERNEL_NODE_PARAMS, kern)", offset_of!(KernelNode, kernel)),
+        (
+            "(CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC << 8 * offsetof(CUgraphEdgeData, from_port) \
+             | CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC << 8 * offsetof(CUgraphEdgeData, type))",
+            PROGRAMMATIC_EDGE.try_into().unwrap(),
+        ),
         ("sizeof(CUstreamBatchMemOpParams)", size_of::<WaitValue>()),
         ("offsetof(CUstreamBatchMemOpParams, waitValue.address)", offset_of!(WaitValue, address)),
         ("offsetof(CUstreamBatchMemOpParams, waitValue.value64)", offset_of!(WaitValue, value)),

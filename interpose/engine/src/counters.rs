@@ -59,8 +59,12 @@ pub struct Counters {
     /// Collectives in which our kernel moved this rank's data.
     pub collectives: u64,
     pub batches: u64,
-    /// Those of `batches` that shared a launch with the program's next kernel.
+    /// Those of `batches` that shared a launch with kernels of the program.
     pub paired: u64,
+    /// Kernels, the program's and ours, that were launched as part of a graph of ours.
+    pub replayed: u64,
+    /// The program's small copies to the host that our kernel made.
+    pub downloads: u64,
     /// Calls that were enqueued on a stream.
     pub queued: u64,
     /// Those of `queued` that ran ahead of their stream.

@@ -1,7 +1,10 @@
 //! All that the engine needs of a GPU.
 
+use std::time::Duration;
+
 use onstream_node::memory::Region;
 
+use crate::counters::Counters;
 use crate::kernel::{Flag, GateParameter, Plan};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -100,17 +103,46 @@ pub struct Gpu {
     pub has_kernel: bool,
 }
 
-/// A launch that the program is asking for.
-#[derive(Clone, Copy, Debug)]
-pub struct ProgramKernel {
+/// All of a launch but its stream and its parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shape {
     pub handle: usize,
     /// The handle names the kernel in any context.
     pub is_context_free: bool,
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub shared_bytes: u32,
-    /// The address of the program's list of parameters.
+    /// It may begin while the kernel before it ends.
+    pub starts_early: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Launch<'a> {
+    pub shape: Shape,
+    /// The address of the list of parameters.
     pub parameters: usize,
+    pub parameter_sizes: &'a [usize],
+}
+
+/// Whether a kernel may wait for those that follow it, so that they share a launch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Keep {
+    Never,
+    IfItPays {
+        free: Duration,
+    },
+    /// It is ours, and we are about to mark its stream.
+    UntilMarked,
+}
+
+/// What the device has done with a launch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Taken {
+    Launched,
+    Kept,
+    No,
+    /// Nothing, but it would take the like once the driver has accepted this one.
+    Unproven,
 }
 
 /// A launch of the gate kernel, or a graph's node of it. A launch may wait for room behind an earlier
@@ -140,6 +172,8 @@ pub trait Device: Send {
     fn describe(&mut self, stream: Stream) -> Option<(Context, bool)>;
     /// The program may be unloading some of its kernels.
     fn forget_kernels(&mut self);
+    fn forget_stream(&mut self, stream: Stream);
+    fn count(&self, counters: &mut Counters);
     /// Does ahead of `open` the part of it that would wait for all work in the context.
     fn prepare(&mut self, context: Context);
     /// The same for `open_gates`, in this context and any later one.
@@ -159,17 +193,20 @@ pub trait Device: Send {
     fn wait_event(&mut self, stream: Stream, event: Event) -> Result<(), Fault>;
     /// Holds a stream without running a kernel.
     fn wait_flags(&mut self, stream: Stream, flags: &[Flag]) -> Result<(), Fault>;
-    /// With `overlap`, the launch may begin while the kernel before it ends.
-    fn launch(&mut self, stream: Stream, plan: &Plan, blocks: u32, overlap: bool) -> Result<(), Fault>;
-
-    /// As `launch`, `mark` and then the program's launch, but cheaper. `None` if it did none of them.
-    fn launch_pair(
+    /// With `overlap`, it may begin while the kernel before it ends.
+    fn launch(
         &mut self,
         stream: Stream,
         plan: &Plan,
         blocks: u32,
-        next: &ProgramKernel,
-    ) -> Option<Event>;
+        overlap: bool,
+        keep: Keep,
+    ) -> Result<(), Fault>;
+
+    /// Makes a launch in the program's place. Any other call but `has_passed` releases what is kept back.
+    fn take_kernel(&mut self, stream: Stream, launch: &Launch, keep: Keep) -> Result<Taken, Fault>;
+    fn prove(&mut self, stream: Stream, launch: &Launch);
+    fn release_kernels(&mut self) -> Result<(), Fault>;
 
     /// The handle of the gate kernel.
     fn open_gates(&mut self) -> Option<usize>;

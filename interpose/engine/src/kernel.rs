@@ -72,6 +72,7 @@ pub struct Plan {
     flag_count: u8,
     pub(crate) leaves_gpu: bool,
     is_stamped: bool,
+    most_blocks: u32,
     /// The flags, and straight after them the moves.
     items: [u64; ITEM_WORDS],
     /// What follows is not for the kernel.
@@ -96,6 +97,7 @@ impl Default for Plan {
             flag_count: 0,
             leaves_gpu: false,
             is_stamped: false,
+            most_blocks: 1,
             items: [0; ITEM_WORDS],
             used_words: 0,
             only_copies: true,
@@ -118,16 +120,8 @@ impl Plan {
     pub(crate) fn words(&self) -> Vec<u64> {
         let (addresses, stages) = ([self.job_failed, self.layouts], bytemuck::cast_slice(&self.stages[..]));
         let stages: [u64; 9] = bytemuck::pod_read_unaligned(stages);
-        let counts = u64::from_le_bytes([
-            self.stage_count,
-            self.flag_count,
-            self.leaves_gpu.into(),
-            self.is_stamped.into(),
-            0,
-            0,
-            0,
-            0,
-        ]);
+        let counts = [self.stage_count, self.flag_count, self.leaves_gpu.into(), self.is_stamped.into()];
+        let counts = bytemuck::cast([counts, self.most_blocks.to_ne_bytes()]);
         [bytemuck::cast_slice(&addresses), &stages[..], &[counts], &self.items[..self.used_words]].concat()
     }
 
@@ -174,6 +168,7 @@ impl Plan {
             most_tiles = most_tiles.max(tiles);
         }
         self.flag_count = index(flag_count + usize::from(self.is_stamped));
+        self.most_blocks = most_tiles;
         most_tiles
     }
 }

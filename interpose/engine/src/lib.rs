@@ -25,4 +25,6 @@ pub use messages::{
 };
 pub use messages::{graphs, pipes, windows};
 pub use notes::Note;
-pub use timeline::{Caller, Exposure, QueuePlace, Reach, RealSync, SyncTarget, Thread, Timeline, Tracer};
+pub use timeline::{
+    Caller, Exposure, LONGEST_DOWNLOAD, QueuePlace, Reach, RealSync, SyncTarget, Thread, Timeline, Tracer,
+};

@@ -6,7 +6,7 @@ use onstream_driver::Status;
 use onstream_driver::types::{Copy2d, MEMORYTYPE_ARRAY, MEMORYTYPE_HOST, Plane};
 use onstream_engine::{Note, Reach, SyncTarget};
 
-use super::{Call, gates, syncs};
+use super::{Call, downloads, gates, syncs};
 use crate::state::{State, with_state};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,6 +66,13 @@ fn transfer(
     timing: Timing,
 ) -> Status {
     let (caller, stream) = call.submitter(if let Timing::Async(stream) = timing { stream } else { 0 });
+    let is_async = matches!(timing, Timing::Async(_));
+    if let Some(from) = from.filter(|_| timing != Timing::Unfinished)
+        // SAFETY: these are the ends of the call's copy.
+        && let Some(status) = unsafe { downloads::by_kernel((caller, stream), (from, to), len, is_async) }
+    {
+        return status;
+    }
     let mut is_unmarked = false;
     let waits_for_stream = with_state(|state| {
         let (target, source) =
@@ -79,7 +86,7 @@ fn transfer(
         }
         let waits =
             timing == Timing::HostDone && (target, source) == (Memory::Host, Memory::Device) && len > 0;
-        if !matches!(timing, Timing::Async(_)) {
+        if !is_async {
             // A copy between host buffers is made at once, and so must not overtake anything.
             match (target, source) {
                 _ if waits && state.engine.timeline.is_in_debt() => {

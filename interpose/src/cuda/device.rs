@@ -5,18 +5,19 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use onstream_driver::Status;
 use onstream_driver::types::*;
+use onstream_engine::Counters;
 use onstream_engine::device::{
-    Context, Device, DeviceAddress, DeviceMemory, Event, Fault, GateLaunch, Gpu, IpcHandle, Location,
-    ProgramKernel, Rows, Stream,
+    Context, Device, DeviceAddress, DeviceMemory, Event, Fault, GateLaunch, Gpu, IpcHandle, Keep, Launch,
+    Location, Rows, Shape, Stream, Taken,
 };
-use onstream_engine::kernel::{Flag, MAX_FLAGS, Plan, THREADS};
+use onstream_engine::kernel::{ENTRIES, Flag, MAX_FLAGS, Plan, THREADS};
 use onstream_node::memory::Region;
 
 use super::kernel::{GateKernel, Kernel};
-use super::pairs::Pairs;
+use super::runs::Runs;
 use super::sentinel::Sentinel;
 use super::streams::HAS_CAPTURED;
-use super::{driver, locations};
+use super::{chain, driver, locations};
 use crate::{node, nvtx, say};
 
 /// Makes a context current for a while, and lets this thread make any call during a capture.
@@ -60,13 +61,28 @@ pub struct CudaDevice {
     expects_gates: bool,
     gate: Option<Result<GateKernel, Status>>,
     sentinel: Option<Sentinel>,
-    pairs: Pairs,
+    runs: Runs,
     spare_events: Vec<Event>,
 }
 
 impl CudaDevice {
-    fn enter(&self) -> Current {
-        Current::make(Context(self.context))
+    /// For a call that must follow the kernels that are kept back. It meets any fault that they do.
+    fn enter(&mut self) -> Current {
+        let current = Current::make(Context(self.context));
+        if self.runs.is_keeping() {
+            let _ = self.release();
+        }
+        current
+    }
+
+    fn release(&mut self) -> Result<(), Fault> {
+        self.runs.release().or_else(|status| self.check("launch a kernel", status))
+    }
+
+    fn take(&mut self, stream: Stream, launch: &Launch, keep: Keep) -> Result<Taken, Fault> {
+        // SAFETY: a `Launch` has the parameters of a call that is under way, or our own.
+        let taken = unsafe { self.runs.take(stream, launch, keep) };
+        taken.or_else(|status| self.check("launch a kernel", status).map(|()| Taken::No))
     }
 
     /// The program will hear of a broken context from its own calls. Of any other error it would
@@ -146,10 +162,18 @@ impl Device for CudaDevice {
     }
 
     fn forget_kernels(&mut self) {
-        if !self.pairs.is_empty() {
+        if !self.runs.is_empty() {
             let _current = self.enter();
-            self.pairs.clear();
+            self.runs.forget();
         }
+    }
+
+    fn forget_stream(&mut self, stream: Stream) {
+        self.runs.forget_stream(stream);
+    }
+
+    fn count(&self, counters: &mut Counters) {
+        (counters.replayed, counters.paired) = (self.runs.replayed, self.runs.paired);
     }
 
     fn prepare(&mut self, context: Context) {
@@ -214,7 +238,7 @@ impl Device for CudaDevice {
     fn close(&mut self) {
         let _current = self.enter();
         self.sentinel.take().into_iter().for_each(Sentinel::stop);
-        self.pairs.clear();
+        self.runs.forget();
         for event in self.spare_events.drain(..) {
             let _ = cuda!(cuEventDestroy_v2(event.0));
         }
@@ -225,7 +249,11 @@ impl Device for CudaDevice {
         for module in self.kernel.into_iter().flatten().map(|kernel| kernel.module).chain(gate) {
             let _ = cuda!(cuModuleUnload(module));
         }
-        *self = Self { expects_gates: self.expects_gates, ..Self::default() };
+        *self = Self {
+            expects_gates: self.expects_gates,
+            runs: std::mem::take(&mut self.runs),
+            ..Self::default()
+        };
     }
 
     fn is_idle(&mut self, stream: Stream) -> bool {
@@ -249,7 +277,7 @@ impl Device for CudaDevice {
     }
 
     fn has_passed(&mut self, event: Event) -> Result<bool, Fault> {
-        let _current = self.enter();
+        let _current = Current::make(Context(self.context));
         match cuda!(cuEventQuery(event.0)) {
             Status::NOT_READY => Ok(false),
             status => self.check("query an event", status).map(|()| true),
@@ -284,53 +312,50 @@ impl Device for CudaDevice {
         )
     }
 
-    fn launch(&mut self, stream: Stream, plan: &Plan, blocks: u32, overlap: bool) -> Result<(), Fault> {
-        static OVERLAP: LaunchAttribute =
-            LaunchAttribute::enabled(LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
-        let (_current, _range) = (self.enter(), nvtx::range("batch"));
-        let Some(Ok(kernel)) = self.kernel else { unreachable!("only a GPU with our kernel gets batches") };
-        let config = LaunchConfig {
-            grid: [blocks, 1, 1],
-            block: [THREADS, 1, 1],
-            shared_bytes: 0,
-            stream: stream.0,
-            attributes: &OVERLAP,
-            attribute_count: (overlap && kernel.can_overlap).into(),
-        };
-        let mut parameter = std::ptr::from_ref(plan).cast_mut().cast();
-        self.check(
-            "launch the exchange kernel",
-            cuda!(cuLaunchKernelEx(
-                &config,
-                kernel.functions[plan.entry()],
-                &mut parameter,
-                std::ptr::null_mut()
-            )),
-        )
-    }
-
-    fn launch_pair(
+    fn launch(
         &mut self,
         stream: Stream,
         plan: &Plan,
         blocks: u32,
-        next: &ProgramKernel,
-    ) -> Option<Event> {
-        let (_current, _range) = (self.enter(), nvtx::range("batch and the program's kernel"));
-        let parameter = std::ptr::from_ref(plan);
-        let batch = KernelNode {
-            function: self.kernel?.ok()?.functions[plan.entry()],
+        overlap: bool,
+        keep: Keep,
+    ) -> Result<(), Fault> {
+        let (_current, _range) = (Current::make(Context(self.context)), nvtx::range("batch"));
+        let Some(Ok(kernel)) = self.kernel else { unreachable!("only a GPU with our kernel gets batches") };
+        let shape = Shape {
+            handle: kernel.functions[plan.entry()],
+            is_context_free: false,
             grid: [blocks, 1, 1],
             block: [THREADS, 1, 1],
-            parameters: &raw const parameter as usize,
-            ..KernelNode::default()
+            shared_bytes: 0,
+            starts_early: overlap && kernel.can_overlap,
         };
-        let end = self.spare_event().ok()?;
-        let is_launched = self.pairs.launch(stream, &batch, end, next);
-        if !is_launched {
-            self.recycle(end);
+        let mut parameter = std::ptr::from_ref(plan).cast_mut().cast();
+        let parameters = &raw mut parameter;
+        let launch =
+            Launch { shape, parameters: parameters as usize, parameter_sizes: &[ENTRIES[plan.entry()].1] };
+        let taken = self.take(stream, &launch, keep)?;
+        if matches!(taken, Taken::No | Taken::Unproven) {
+            self.check("launch the exchange kernel", chain::launch(stream, &shape, parameters))?;
         }
-        is_launched.then_some(end)
+        if taken == Taken::Unproven {
+            self.runs.prove(stream, &launch);
+        }
+        Ok(())
+    }
+
+    fn take_kernel(&mut self, stream: Stream, launch: &Launch, keep: Keep) -> Result<Taken, Fault> {
+        let _current = Current::make(Context(self.context));
+        self.take(stream, launch, keep)
+    }
+
+    fn prove(&mut self, stream: Stream, launch: &Launch) {
+        self.runs.prove(stream, launch);
+    }
+
+    fn release_kernels(&mut self) -> Result<(), Fault> {
+        let _current = Current::make(Context(self.context));
+        self.release()
     }
 
     fn download(&mut self, from: Rows, to: &mut [u8]) -> Result<(), Fault> {

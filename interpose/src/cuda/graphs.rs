@@ -8,13 +8,13 @@ use std::sync::Arc;
 use onstream_driver::Status;
 use onstream_driver::entry_points::Class;
 use onstream_driver::types::*;
-use onstream_engine::Reach;
 use onstream_engine::kernel::{GateId, GateParameter};
+use onstream_engine::{Reach, Submitted};
 use rustc_hash::FxHashMap;
 
 use super::{Call, gates, routes};
 use crate::mpi::queues;
-use crate::state::with_state;
+use crate::state::{self, State, with_state};
 use crate::{helper, node};
 
 /// The gates of a graph.
@@ -173,23 +173,24 @@ hook! { always [cuGraphExecDestroy] (executable: usize) |call| {
 hook! { [cuGraphLaunch cuGraphLaunch_ptsz] (executable: usize, stream: usize) |call| {
     let _traced = traced_call!("cuGraphLaunch", false);
     let (caller, stream) = call.submitter(stream);
-    let has_gates = with_state(|state| {
+    let submission = with_state(|state| {
         let Some(survey) = state.executables.0.get(&executable).cloned() else {
             state.engine.before_work(caller, stream, Reach::Anything);
-            return false;
+            return None;
         };
         let gates = survey.gates.iter().map(|&gate| (gate, queues::replay(state, gate))).collect();
-        state.engine.before_graph(caller, stream, survey.reach, survey.is_chain, gates);
-        true
+        Some(state.engine.before_graph(caller, stream, survey.reach, survey.is_chain, gates))
     });
     let status = call.run();
-    if has_gates && !status.is_success() {
+    let Some(mut submission) = submission else { return status };
+    if !status.is_success() {
         // Peers may have been told of its messages.
         node::die(&format!("cannot launch a graph with enqueued operations: {}", gates::error_name(status)));
     }
-    if has_gates {
-        // Not before the launch: progress may wait for these gates to copy something.
-        with_state(|state| state.engine.progress());
+    // Not before the launch: progress may wait for these gates to copy something.
+    let is_done = |state: &mut State| matches!(state.engine.submit_step(&mut submission), Submitted::Done).then_some(());
+    state::wait_for(is_done, || ());
+    if state::is_held() {
         helper::rouse();
     }
     status

@@ -6,7 +6,7 @@ use onstream_driver::Status;
 use onstream_driver::entry_points::Class;
 use onstream_driver::types::*;
 use onstream_engine::Reach;
-use onstream_engine::device::ProgramKernel;
+use onstream_engine::device::{Launch, Shape, Taken};
 
 use super::signatures::Signature;
 use super::{Call, routes};
@@ -39,7 +39,7 @@ unsafe fn launch(
     parameters: Parameters,
     extra: Parameters,
 ) -> Status {
-    type Launch = unsafe extern "C" fn(&LaunchConfig, usize, Parameters, Parameters) -> Status;
+    type LaunchEx = unsafe extern "C" fn(&LaunchConfig, usize, Parameters, Parameters) -> Status;
     let attributes = match config.attribute_count {
         // SAFETY: the config says how many there are.
         count @ 1.. if !config.attributes.is_null() => unsafe {
@@ -57,30 +57,29 @@ unsafe fn launch(
         routes::before(Class::Works);
     }
     let (caller, stream) = call.submitter(config.stream);
-    let (is_launched, follows_debt) = with_state(|state| {
+    let (taken, follows_debt) = with_state(|state| {
         // SAFETY: passed on from the caller.
         let signature =
             unsafe { state.signatures.scan(&mut state.engine.timeline, kernel, parameters, extra) };
-        let is_launched =
-            if let Some(&Signature { is_context_free, .. }) = signature.filter(|_| attributes.is_empty()) {
-                let LaunchConfig { grid, block, shared_bytes, .. } = *config;
-                let kernel = ProgramKernel {
-                    handle: kernel,
-                    is_context_free,
-                    grid,
-                    block,
-                    shared_bytes,
-                    parameters: parameters as usize,
-                };
-                state.engine.before_kernel(caller, stream, &kernel)
-            } else {
-                state.engine.before_work(caller, stream, Reach::Device);
-                false
-            };
-        (is_launched, state.engine.timeline.is_just_behind_debt())
+        let launch =
+            signature.filter(|_| attributes.is_empty()).map(|it| describe(config, kernel, it, parameters));
+        (
+            state.engine.before_kernel(caller, stream, launch.as_ref()),
+            state.engine.timeline.is_just_behind_debt(),
+        )
     });
-    if is_launched {
-        return Status::SUCCESS;
+    match taken {
+        Taken::Launched | Taken::Kept => return Status::SUCCESS,
+        Taken::Unproven => {
+            let status = call.run();
+            with_state(|state| {
+                if let Some(signature) = state.signatures.of(kernel).filter(|_| status.is_success()) {
+                    state.engine.timeline.prove(stream, &describe(config, kernel, signature, parameters));
+                }
+            });
+            return status;
+        }
+        Taken::No => {}
     }
     let starts_early =
         |attribute: &LaunchAttribute| attribute.enables(LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
@@ -92,7 +91,19 @@ unsafe fn launch(
     let attribute_count = c_uint::try_from(others.len()).expect("there are fewer than before");
     let config = LaunchConfig { attributes: others.as_ptr(), attribute_count, ..*config };
     // SAFETY: the same call, less one attribute.
-    unsafe { std::mem::transmute::<Address, Launch>(call.real)(&config, kernel, parameters, extra) }
+    unsafe { std::mem::transmute::<Address, LaunchEx>(call.real)(&config, kernel, parameters, extra) }
+}
+
+fn describe<'a>(
+    config: &LaunchConfig,
+    handle: usize,
+    signature: &'a Signature,
+    parameters: Parameters,
+) -> Launch<'a> {
+    let (LaunchConfig { grid, block, shared_bytes, .. }, is_context_free) =
+        (*config, signature.is_context_free);
+    let shape = Shape { handle, is_context_free, grid, block, shared_bytes, starts_early: false };
+    Launch { shape, parameters: parameters as usize, parameter_sizes: &signature.sizes }
 }
 
 fn opaque_work(call: &Call<impl Fn() -> Status>, stream: usize) -> Status {

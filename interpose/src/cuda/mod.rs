@@ -47,19 +47,21 @@ macro_rules! cuda {
     };
 }
 
+mod chain;
 mod copies;
 pub mod device;
+mod downloads;
+mod environment;
 mod frees;
 pub mod gates;
 pub mod graphs;
 pub mod headroom;
 mod kernel;
 mod launches;
-mod loading;
 mod locations;
 mod memory;
-mod pairs;
 mod routes;
+mod runs;
 mod sentinel;
 mod signatures;
 mod streams;

@@ -12,8 +12,7 @@ use super::driver;
 pub struct Signature {
     /// The handle is a `CUkernel`, and no `CUfunction`.
     pub is_context_free: bool,
-    /// The index and size of each parameter that is large enough to hold an address.
-    wide: Vec<(usize, usize)>,
+    pub sizes: Vec<usize>,
 }
 
 /// `None` for a kernel that the driver would not describe.
@@ -23,6 +22,10 @@ pub struct Signatures(FxHashMap<usize, Option<Signature>>);
 impl Signatures {
     pub fn forget(&mut self) {
         self.0.clear();
+    }
+
+    pub fn of(&self, kernel: usize) -> Option<&Signature> {
+        self.0.get(&kernel)?.as_ref()
     }
 
     /// Returns the kernel's signature, if the launch has a list of parameters that it describes.
@@ -51,7 +54,9 @@ impl Signatures {
                 timeline.upload_unseen();
                 return None;
             };
-            for &(index, size) in &signature.wide {
+            for (index, &size) in
+                signature.sizes.iter().enumerate().filter(|(_, size)| **size >= size_of::<usize>())
+            {
                 if let Some(start) = std::ptr::NonNull::new(*parameters.add(index)) {
                     timeline.scan_parameter(std::slice::from_raw_parts(start.as_ptr().cast(), size));
                 }
@@ -65,17 +70,16 @@ impl Signatures {
 fn describe(kernel: usize) -> Option<Signature> {
     let queries = [(false, driver().cuFuncGetParamInfo), (true, driver().cuKernelGetParamInfo)];
     queries.into_iter().find_map(|(is_context_free, query)| {
-        let (mut wide, mut size) = (Vec::new(), 0);
+        let (mut sizes, mut size) = (Vec::new(), 0);
         for index in 0.. {
             // SAFETY: the call writes only the offset and the size.
             match unsafe { query(kernel, index, &mut 0, &mut size) } {
-                Status::SUCCESS if size >= size_of::<usize>() => wide.push((index, size)),
-                Status::SUCCESS => {}
+                Status::SUCCESS => sizes.push(size),
                 Status::INVALID_VALUE => break,
                 _ => return None,
             }
         }
-        Some(Signature { is_context_free, wide })
+        Some(Signature { is_context_free, sizes })
     })
 }
 

@@ -63,10 +63,7 @@ hook! { [cuEventRecordWithFlags cuEventRecordWithFlags_ptsz] (event: usize, stre
 
 hook! { [cuStreamWaitEvent cuStreamWaitEvent_ptsz] (stream: usize, event: usize, flags: c_uint) |call| {
     let (caller, stream) = call.submitter(stream);
-    with_state(|state| {
-        let reach = state.engine.timeline.reach_of_waiting_for(Event(event));
-        state.engine.before_work(caller, stream, reach);
-    });
+    with_state(|state| state.engine.before_event_wait(caller, Event(event), stream));
     call.run()
 }}
 

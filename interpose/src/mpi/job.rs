@@ -172,7 +172,7 @@ unsafe extern "C" fn PMPI_Init_thread(
 fn wind_up(job: &Job) -> Result<(), MpiError> {
     let (counters, listing) = with_state(|state| {
         state.engine.settle();
-        (state.engine.timeline.counters, state.tables.communicators.listing.clone())
+        (state.engine.timeline.tally(), state.tables.communicators.listing.clone())
     });
     // A barrier: after it, no rank waits for a message that our helper has yet to send.
     continuations::wind_up(job)?;

@@ -1,6 +1,6 @@
 //! No correct program hangs. The watchdog is the main assertion here.
 
-use onstream_tests::counter::{ENQUEUED, MATCHED, PAIRED, SKIPPED};
+use onstream_tests::counter::{ENQUEUED, MATCHED, REPLAYED, SKIPPED};
 use onstream_tests::site::Device;
 use onstream_tests::{Job, Outcomes, site};
 
@@ -131,5 +131,5 @@ fn small_message_follows_a_single_copy() {
 #[test]
 fn gate_closes_after_every_exchange() {
     let job = gated("gated_streams gate_closes_after_every_exchange");
-    job.only_on(&[Device::Emulator, Device::SharedByMps]).passes().counts(PAIRED, 1..);
+    job.only_on(&[Device::Emulator, Device::SharedByMps]).passes().counts(REPLAYED, 1..);
 }

@@ -23,6 +23,7 @@ mod generated;
 mod gpudirect;
 mod hangs;
 mod hooks;
+mod launches;
 mod nodes;
 mod other_mpis;
 mod partitioned;

@@ -1,7 +1,7 @@
 //! The driver hooks that must flush our sends before the timeline hears of them.
 
 use super::Engine;
-use crate::device::{Event, ProgramKernel, Stream};
+use crate::device::{DeviceAddress, Event, Launch, Stream, Taken};
 use crate::timeline::{Caller, Reach, RealSync, SyncTarget};
 
 impl Engine {
@@ -11,17 +11,27 @@ impl Engine {
         self.timeline.before_work(caller, stream, reach);
     }
 
-    /// The program is about to launch a kernel. Returns whether we have done that for it.
+    /// The program is about to launch a kernel. `launch` is `None` if only its own call can do that.
     #[inline]
-    pub fn before_kernel(&mut self, caller: Caller, stream: Stream, kernel: &ProgramKernel) -> bool {
+    pub fn before_kernel(&mut self, caller: Caller, stream: Stream, launch: Option<&Launch>) -> Taken {
         self.publish();
-        let mut is_launched = false;
-        if self.timeline.batch().opened().is_some() {
-            is_launched = self.timeline.launch_with(caller, stream, kernel);
-            self.timeline.flush();
-        }
-        self.timeline.before_work(caller, stream, Reach::Device);
-        is_launched
+        self.timeline.before_kernel(caller, stream, launch)
+    }
+
+    /// After `may_download_for`, in place of `before_work` and the program's call. False after a fault.
+    pub fn download_for(
+        &mut self,
+        on: (Caller, Stream),
+        ends: (DeviceAddress, DeviceAddress),
+        len: usize,
+    ) -> bool {
+        self.publish();
+        self.timeline.download_for(on, ends, len)
+    }
+
+    pub fn before_event_wait(&mut self, caller: Caller, event: Event, stream: Stream) {
+        self.flush();
+        self.timeline.before_event_wait(caller, event, stream);
     }
 
     pub fn before_event_record(&mut self, caller: Caller, event: Event, stream: Stream) {

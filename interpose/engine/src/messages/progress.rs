@@ -9,6 +9,7 @@ use super::far_pieces::Piece;
 use super::mailbox::{Outbox, Phase};
 use super::operation::{Payload, Shortcut};
 use super::peer::PeerId;
+use crate::timeline::FREE_DELAY;
 
 /// How long an open batch may wait for more operations before the helper launches it.
 pub(super) const BATCH_PATIENCE: Duration = Duration::from_micros(20);
@@ -206,6 +207,10 @@ impl Engine {
             self.flush();
             helped = true;
         }
+        if self.timeline.kept_since().is_some_and(|since| since.elapsed() > FREE_DELAY) {
+            self.timeline.release_kernels();
+            helped = true;
+        }
         self.timeline.is_assisting = false;
         match (helped, attended || !self.is_quiet()) {
             (true, _) => Assist::Helped,
@@ -220,6 +225,7 @@ impl Engine {
     /// Whether the helper may sleep until a peer wakes it.
     pub fn is_quiet(&self) -> bool {
         self.is_only_listening()
+            && self.timeline.kept_since().is_none()
             && !self.schedules.any_running()
             && !self.graphs.any_running()
             && !self.timeline.has_gates()

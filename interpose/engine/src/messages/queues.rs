@@ -208,6 +208,7 @@ impl Engine {
     }
 
     /// A graph with these gates is about to be launched. `is_chain` says that each follows the one before.
+    /// What it returns is for [`Self::submit_step`] after the launch, and needs no gate.
     pub fn before_graph(
         &mut self,
         caller: Caller,
@@ -215,7 +216,7 @@ impl Engine {
         reach: Reach,
         is_chain: bool,
         gates: Vec<(GateId, Tasks)>,
-    ) {
+    ) -> Submission {
         let is_certain = self.timeline.see_queue(caller, stream) && is_chain && reach < Reach::Anything;
         self.publish();
         self.timeline.before_gates(caller, stream, reach, false);
@@ -225,6 +226,8 @@ impl Engine {
             self.queues.passes.insert(pass, tasks);
         }
         (self.queues.last_moved, self.queues.has_run_ahead) = (Some(Instant::now()), false);
+        let origin = Origin { caller, stream, is_certain: Some(is_certain), has_run_ahead: false };
+        Submission { tasks: Tasks::of(origin), waits: Some(is_certain), is_gated: true, waiting_since: None }
     }
 
     /// Returns whether any pass got further.

@@ -9,7 +9,7 @@ use std::time::Instant;
 use onstream_data::reduction::Reduction;
 use smallvec::SmallVec;
 
-use crate::device::{Device, Fault, Stream};
+use crate::device::{Device, Fault, Keep, Stream};
 use crate::kernel::{Flag, MAX_FLAGS, MAX_MOVES, Move, Plan, STAGES, View, Work};
 
 /// Batches finish in the order of their ids, which start at 1.
@@ -238,10 +238,6 @@ impl Batch {
         self.sealed = self.accesses.len();
     }
 
-    pub fn bytes(&self) -> usize {
-        self.work().map(|work| work.bytes()).sum()
-    }
-
     /// The stages that have something to do.
     fn work(&self) -> impl Iterator<Item = Work<'_>> + Clone {
         let phases = self.used_stages().chunks(STAGES_PER_PHASE).zip((0..).step_by(STAGES_PER_PHASE));
@@ -274,7 +270,11 @@ impl Batch {
         plan.leaves_gpu = self.leaves_gpu;
         let mut launch = |device: &mut dyn Device, work: &[Work], most: u32| {
             let blocks = plan.fill(work.iter().copied().filter(Work::is_busy)).min(most);
-            if plan.is_empty() { Ok(()) } else { device.launch(stream, plan, blocks, manner.spins) }
+            if plan.is_empty() {
+                Ok(())
+            } else {
+                device.launch(stream, plan, blocks, manner.spins, Keep::UntilMarked)
+            }
         };
         let mut spinning = SmallVec::<[Work; STAGES]>::new();
         for work in self.work() {

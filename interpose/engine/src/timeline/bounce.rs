@@ -1,4 +1,4 @@
-//! Copies between the host and the GPU that a gate makes, through pinned memory, in place of the driver.
+//! Copies between the host and the GPU that our kernels make, through pinned memory, in place of the driver.
 
 use std::ops::Range;
 
@@ -9,24 +9,24 @@ use super::Timeline;
 use crate::device::{Device, DeviceAddress, Rows};
 use crate::kernel::View;
 
-const BYTES: usize = 1 << 20;
+pub const BYTES: usize = 1 << 20;
 const PAGE: usize = 4096;
 
 pub struct Bounce {
-    host: HostSpan,
-    address: DeviceAddress,
+    pub host: HostSpan,
+    pub address: DeviceAddress,
 }
 
 fn region_of(host: &HostSpan) -> Region {
-    Region { address: host.span().address, len: BYTES }
+    Region { address: host.span().address, len: host.span().len }
 }
 
 impl Bounce {
-    pub fn new(device: &mut dyn Device) -> Option<Self> {
+    pub fn new(device: &mut dyn Device, bytes: usize) -> Option<Self> {
         // Whole pages, since the program may pin what lies beside them.
-        let room = HostSpan::zeroed(BYTES + PAGE);
+        let room = HostSpan::zeroed(bytes + PAGE);
         let start = room.span().address.wrapping_neg() % PAGE;
-        let host = room.slice(start..start + BYTES);
+        let host = room.slice(start..start + bytes);
         Some(Self { address: device.pin(region_of(&host))?, host })
     }
 

@@ -118,6 +118,10 @@ impl Exposure {
         self.recent.fill(0);
     }
 
+    pub fn is_pinned(&self, bytes: &Range<usize>) -> bool {
+        self.pinned.range(..=bytes.start).next_back().is_some_and(|(_, pinned)| bytes.end <= pinned.end)
+    }
+
     pub fn remove(&mut self, base: usize) {
         self.managed.remove(&base);
         if self.pinned.remove(&base).is_some_and(|pinned| pinned.reached) {

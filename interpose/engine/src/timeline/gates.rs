@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use super::bounce::Bounce;
+use super::bounce::{self, Bounce};
 use super::{End, Timeline};
 use crate::device::{Context, Device, DeviceAddress, Fault, GateLaunch, Stream};
 use crate::kernel::{Board, Flag, GateId, GateParameter};
@@ -119,7 +119,7 @@ impl Timeline {
         self.device.reaches_pageable_memory();
         let (kernel, board) = (self.device.open_gates()?, Board::new());
         let address = self.device.pin(board.region())?;
-        let Some(bounce) = Bounce::new(&mut *self.device) else {
+        let Some(bounce) = Bounce::new(&mut *self.device, bounce::BYTES) else {
             self.device.unpin(board.region());
             return None;
         };
@@ -186,7 +186,8 @@ impl Timeline {
         let others = stream.map_or(1, |_| gates.passes_by_stream.keys().filter(is_other).take(16).count());
         let parameter =
             GateParameter { board: gates.address, job_failed: self.plan.job_failed, id, padding: 0 };
-        GateLaunch { context, kernel: gates.kernel, blocks: (blocks >> others).max(1), parameter }
+        // One more block is the courier.
+        GateLaunch { context, kernel: gates.kernel, blocks: (blocks >> others).max(1) + 1, parameter }
     }
 
     /// For a node of a graph that is gone, with all its launches.

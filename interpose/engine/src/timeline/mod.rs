@@ -16,11 +16,13 @@ mod streams;
 mod tracing;
 
 use std::collections::VecDeque;
+use std::time::Instant;
 
 pub(crate) use batch::{Access, Batch, BatchId};
 pub use exposure::Exposure;
 pub(crate) use gates::PassId;
-pub use program::{Caller, RealSync, SyncTarget, Thread};
+pub(crate) use program::FREE_DELAY;
+pub use program::{Caller, LONGEST_DOWNLOAD, RealSync, SyncTarget, Thread};
 pub use queues::QueuePlace;
 pub use streams::Reach;
 pub use tracing::Tracer;
@@ -30,10 +32,11 @@ use onstream_data::reduction::Reduction;
 use onstream_node::memory::Region;
 
 use crate::counters::Counters;
-use crate::device::{Context, Device, DeviceAddress, Event, Fault, Gpu, ProgramKernel, Rows, Stream};
+use crate::device::{Context, Device, DeviceAddress, Event, Fault, Gpu, Rows, Stream};
 use crate::kernel::{GateId, Move, Plan, View};
 use crate::notes::Notes;
 use batch::Manner;
+use bounce::Bounce;
 use debts::Debts;
 use gates::Gates;
 use program::Habits;
@@ -42,9 +45,6 @@ use streams::Streams;
 
 /// The host runs at most this many batches ahead of the GPU.
 const MAX_IN_FLIGHT: u64 = 32;
-
-/// With more to move the GPU is the limit, and a pair takes it a microsecond longer than two launches.
-const MAX_PAIRED_BYTES: usize = 2 << 20;
 
 /// How we learn that a batch is over.
 #[derive(Clone, Copy, PartialEq)]
@@ -70,6 +70,9 @@ pub struct Timeline {
     favourite: Stream,
     batch: Batch,
     plan: Box<Plan>,
+    kept_since: Option<Instant>,
+    /// Where the program's small downloads land, on their way to pageable memory.
+    landing: Option<Bounce>,
     launched: u64,
     /// The ends of the last batches, which may not have finished.
     in_flight: VecDeque<End>,
@@ -99,6 +102,8 @@ impl Timeline {
             favourite: Stream::LEGACY,
             batch: Batch::default(),
             plan: Box::default(),
+            kept_since: None,
+            landing: None,
             launched: 0,
             in_flight: VecDeque::new(),
             queueing: Queueing::default(),
@@ -108,6 +113,12 @@ impl Timeline {
             fault: None,
             loss: None,
         }
+    }
+
+    pub fn tally(&self) -> Counters {
+        let mut counters = self.counters;
+        self.device.count(&mut counters);
+        counters
     }
 
     pub fn gpu(&self) -> Option<&Gpu> {
@@ -121,6 +132,7 @@ impl Timeline {
         self.plan.job_failed = flag.unwrap_or_default();
         gpu.has_kernel = flag.is_some();
         self.gpu = Some(gpu);
+        self.landing = flag.and_then(|_| Bounce::new(&mut *self.device, LONGEST_DOWNLOAD));
         self.open_stamps();
         Some(gpu.id)
     }
@@ -129,6 +141,7 @@ impl Timeline {
         self.settle();
         self.close_gates();
         self.close_stamps();
+        self.landing.take().into_iter().for_each(|landing| landing.close(&mut *self.device));
         if self.gpu.take().is_some_and(|gpu| gpu.has_kernel) {
             self.device.unpin(failure_page);
         }
@@ -290,9 +303,15 @@ impl Timeline {
         self.debts.believed = true;
     }
 
-    /// Launches the open batch.
+    /// Launches the open batch, and the kernels that are kept back.
     #[inline]
     pub(crate) fn flush(&mut self) {
+        self.flush_batch();
+        self.release_kernels();
+    }
+
+    #[inline]
+    fn flush_batch(&mut self) {
         if self.batch.opened().is_some() {
             self.attempt(Self::launch_batch);
         }
@@ -328,30 +347,14 @@ impl Timeline {
         self.order_after_batches(lane)?;
         self.batch.enqueue(&mut *self.device, &mut self.plan, lane, manner)?;
         let end = self.device.mark(lane)?;
-        self.note_launch(lane, end);
+        self.kept_since = None;
+        self.replace_debts_with_batch(lane, end);
+        self.note_batch(End::Event(end));
         Ok(())
     }
 
     fn order_after_batches(&mut self, stream: Stream) -> Result<(), Fault> {
         self.order_after_gates(stream).and_then(|()| self.order_after_debts(stream))
-    }
-
-    /// Launches the open batch together with a kernel that the program puts on `stream`, if that pays.
-    fn launch_batch_and(&mut self, stream: Stream, next: &ProgramKernel) -> bool {
-        let (lane, manner) = (self.lane(), self.manner());
-        if lane != stream || !manner.spins || self.is_held() || self.batch.bytes() > MAX_PAIRED_BYTES {
-            return false;
-        }
-        let ordered = self.attempt(|timeline| timeline.order_after_batches(lane));
-        let blocks = self.batch.plan_whole(&mut self.plan, manner);
-        let end = ordered.and_then(|()| self.device.launch_pair(lane, &self.plan, blocks, next));
-        self.counters.paired += u64::from(end.is_some());
-        end.map(|end| self.note_launch(lane, end)).is_some()
-    }
-
-    fn note_launch(&mut self, lane: Stream, end: Event) {
-        self.replace_debts_with_batch(lane, end);
-        self.note_batch(End::Event(end));
     }
 
     fn note_batch(&mut self, end: End) {

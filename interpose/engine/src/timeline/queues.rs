@@ -115,7 +115,7 @@ impl Timeline {
     }
 
     fn owe_queue(&mut self, caller: Caller, stream: Stream) {
-        self.flush();
+        self.flush_batch();
         self.owe_implied_syncs();
         self.debts.believed &= self.has_debts();
         self.before_work(caller, stream, Reach::Host);

@@ -47,6 +47,10 @@ impl<T> StreamMap<T> {
         self.entries.iter().find(|(_, value)| fits(value)).map(|(stream, _)| *stream)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &(Stream, T)> {
+        self.entries.iter()
+    }
+
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
         self.entries.iter_mut().map(|(_, value)| value)
     }

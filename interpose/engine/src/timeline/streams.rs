@@ -30,6 +30,8 @@ pub struct State {
     implied_sync: Stamp,
     believed: Stamp,
     finished: Stamp,
+    /// The last stream that waited for an event of this one, and for how much.
+    follower: Option<(Stream, Stamp)>,
     /// New work here follows every debt up to this serial number.
     pub ordered: u64,
 }
@@ -117,6 +119,7 @@ impl Streams {
         };
         self.blocking.retain(|&other| other != stream);
         self.events.retain(|_, position| position.stream != stream);
+        self.states.values_mut().for_each(|other| _ = other.follower.take_if(|(it, _)| *it == stream));
         !state.is_believed_idle()
     }
 
@@ -216,6 +219,23 @@ impl Streams {
             .is_some_and(|state| state.is_believed_idle() && self.joined(stream).all(State::is_believed_idle))
     }
 
+    pub fn note_wait(&mut self, follower: Stream, position: Position) {
+        self.state(position.stream).follower = Some((follower, position.stamp));
+    }
+
+    /// Whether new work on `stream` follows all work that the program does not believe over.
+    pub fn covers_all(&self, stream: Stream) -> bool {
+        let is_blocking = self.states[stream].blocking;
+        self.states.iter().all(|(other, state)| {
+            *other == stream
+                || state.is_believed_idle()
+                || (is_blocking && state.blocking && [stream, *other].contains(&Stream::LEGACY))
+                || state
+                    .follower
+                    .is_some_and(|(follower, stamp)| follower == stream && stamp >= state.last_work)
+        })
+    }
+
     /// The program believes that the stream has passed `position`, and is right if `really`.
     pub fn pass(&mut self, position: Position, really: bool) {
         let advance = |state: &mut State| {
@@ -305,6 +325,17 @@ mod tests {
         assert!(streams.reaches_host(streams.end_of(Stream::LEGACY)) && !streams.is_clear(Stream::LEGACY));
         streams.pass(streams.end_of(Stream::LEGACY), true);
         assert!(streams.is_clear(BLOCKING) && !streams.is_clear(FREE));
+    }
+
+    #[test]
+    fn a_stream_covers_another_until_that_gets_more_work() {
+        let mut streams = streams();
+        streams.submit(BLOCKING, Reach::Device);
+        assert!(streams.covers_all(Stream::LEGACY) && !streams.covers_all(FREE));
+        streams.note_wait(FREE, streams.end_of(BLOCKING));
+        assert!(streams.covers_all(FREE));
+        streams.submit(BLOCKING, Reach::Device);
+        assert!(!streams.covers_all(FREE));
     }
 
     #[test]

@@ -1,13 +1,16 @@
 //! What the program tells us through the driver hooks.
 
 mod implied;
+mod kernels;
 mod syncs;
 
+pub(crate) use kernels::FREE_DELAY;
+pub use kernels::LONGEST_DOWNLOAD;
 pub use syncs::{RealSync, SyncTarget};
 
 use super::Timeline;
 use super::streams::{Reach, Streams};
-use crate::device::{Context, Event, ProgramKernel, Stream};
+use crate::device::{Context, Event, Stream};
 
 const PROBES_PER_WAIT: usize = 8;
 
@@ -135,6 +138,7 @@ impl Timeline {
         self.queueing.note_submission();
         if stream != Stream::LEGACY && stream != Stream::PER_THREAD && self.streams.knows(stream) {
             self.settle();
+            self.device.forget_stream(stream);
             if self.streams.remove(stream) {
                 self.habits.orphaned_work = true;
                 self.streams.submit(Stream::LEGACY, Reach::Host);
@@ -174,13 +178,6 @@ impl Timeline {
         true
     }
 
-    /// Launches the open batch together with the program's kernel, if it can.
-    pub(crate) fn launch_with(&mut self, caller: Caller, stream: Stream, kernel: &ProgramKernel) -> bool {
-        self.habits.skips == Some(true)
-            && self.see(caller, Some(stream))
-            && self.launch_batch_and(stream, kernel)
-    }
-
     pub fn forget_kernels(&mut self) {
         self.device.forget_kernels();
     }
@@ -201,10 +198,12 @@ impl Timeline {
         }
     }
 
-    pub fn reach_of_waiting_for(&self, event: Event) -> Reach {
-        let is_harmless =
-            self.streams.position_of(event).is_some_and(|position| !self.streams.reaches_host(position));
-        if is_harmless { Reach::Device } else { Reach::Host }
+    pub(crate) fn before_event_wait(&mut self, caller: Caller, event: Event, stream: Stream) {
+        let position = self.streams.position_of(event);
+        let is_harmless = position.is_some_and(|position| !self.streams.reaches_host(position));
+        if self.before_work(caller, stream, if is_harmless { Reach::Device } else { Reach::Host }) {
+            position.into_iter().for_each(|position| self.streams.note_wait(stream, position));
+        }
     }
 
     pub(crate) fn begin_capture(&mut self, stream: Stream) {
