@@ -18,16 +18,17 @@ typedef volatile Word Shared;
 struct Partition { Shared ready, copied, done, seen; };
 struct Host { Shared started, cleared, peer, peer_buffer, failed, misuse, ticket, padding; };
 
+/* The GPU's copy. The other end writes `cleared`. */
 struct Handle {
   Host *host;
   const volatile unsigned *job_failed;
-  char *buffer;
-  Word partition_bytes, partitions, traits;
+  Shared buffer, partition_bytes, partitions, traits;
   Word *tickets;
-  Shared round, cleared;
-  /* Set once, so a stale copy only costs a look at the host. */
-  Word peer, peer_buffer;
+  Shared round, cleared, peer, peer_buffer;
 };
+
+/* Loads that are made together take the time of one. */
+struct Glance { Word buffer, partition_bytes, partitions, traits, round, cleared, peer, peer_buffer; };
 
 enum Trait { TAKES_MARKS = 1, SHOWS_STARTS = 2, IS_TRIGGERED = 4, START_MARKS = 8 };
 enum Misuse { OUT_OF_RANGE = 1, MARKS_A_RECEIVE, NOT_TRIGGERED, NEVER_STARTED };
@@ -75,21 +76,22 @@ static __device__ inline void pause(unsigned nanoseconds) {
 #endif
 }
 
-static __device__ inline Word round_of(Handle *handle) {
-  const Word round = handle->round;
-  return handle->traits & IS_TRIGGERED ? round : handle->host->started;
+static __device__ inline Glance glance_at(Handle *handle) {
+  Glance now = {handle->buffer, handle->partition_bytes, handle->partitions, handle->traits,
+                handle->round,  handle->cleared,         handle->peer,       handle->peer_buffer};
+  if (!(now.traits & IS_TRIGGERED)) now.round = handle->host->started;
+  return now;
 }
 
-/* A word that the host sets once, and that is slow to read there. */
-static __device__ inline Word cached(Word &copy, Shared &original) {
-  Word word = copy;
+/* A word that the host sets once, and that is slow to read there. `word` is what the copy held. */
+static __device__ inline Word cached(Word word, Shared &copy, Shared &original) {
   if (word == 0 && (word = original) != 0) copy = word;
   return word;
 }
 
 /* The other end's handle, if kernels can reach it. The lowest bit says that it is on another GPU. */
-static __device__ inline Word door_of(Handle *handle) {
-  return handle->buffer ? cached(handle->peer, handle->host->peer) : 0;
+static __device__ inline Word door_of(Handle *handle, const Glance &now) {
+  return now.buffer ? cached(now.peer, handle->peer, handle->host->peer) : 0;
 }
 
 static __device__ inline Handle *behind(Word door) { return reinterpret_cast<Handle *>(door & ~Word(1)); }
@@ -106,12 +108,19 @@ template <class T> static __device__ inline void copy_as(const char *from, char 
   }
 }
 
+/* The way by the host is so much longer that a receiver which is about to start is worth a short wait. */
+static __device__ inline bool is_cleared(Handle *handle, Glance &now) {
+  for (int looks = now.traits & IS_TRIGGERED ? 8 : 0; looks && now.cleared < now.round; looks--) now.cleared = handle->cleared;
+  if (now.cleared < now.round) now.cleared = handle->host->cleared;
+  return now.cleared >= now.round;
+}
+
 /* False if the host must move the partition. */
-static __device__ inline bool copy_through_door(Handle *handle, int partition, Word round, Word cleared) {
-  const Word door = door_of(handle), bytes = handle->partition_bytes;
-  const Word buffer = door ? cached(handle->peer_buffer, handle->host->peer_buffer) : 0;
-  if (!buffer || (cleared < round && handle->host->cleared < round)) return false;
-  const char *from = handle->buffer + partition * bytes;
+static __device__ inline bool copy_through_door(Handle *handle, int partition, Glance &now) {
+  const Word door = door_of(handle, now), bytes = now.partition_bytes, round = now.round;
+  const Word buffer = door ? cached(now.peer_buffer, handle->peer_buffer, handle->host->peer_buffer) : 0;
+  if (!buffer || !is_cleared(handle, now)) return false;
+  const char *from = reinterpret_cast<const char *>(now.buffer) + partition * bytes;
   char *to = reinterpret_cast<char *>(buffer) + partition * bytes;
   const Word alignment = reinterpret_cast<Word>(from) | reinterpret_cast<Word>(to) | bytes;
   if (alignment % 8 == 0) copy_as<Word>(from, to, bytes);
@@ -125,11 +134,11 @@ static __device__ inline bool copy_through_door(Handle *handle, int partition, W
   return true;
 }
 
-static __device__ inline void mark(Handle *handle, int partition, Word round, Word cleared) {
-  if (copy_through_door(handle, partition, round, cleared)) return;
+static __device__ inline void mark(Handle *handle, int partition, Glance &now) {
+  if (copy_through_door(handle, partition, now)) return;
   /* Publishes the partition to the host, and to the kernels that it launches. */
   __threadfence_system();
-  on_host(handle, partition).ready = round;
+  on_host(handle, partition).ready = now.round;
 }
 
 /* If so, the partition is visible to this thread. */
@@ -160,12 +169,11 @@ static __device__ inline int test(Handle *handle, int partition, Word round, int
 
 static __device__ inline int MPIX_Pready_range(int first, int last, MPIX_Prequest prequest) {
   Handle *handle = static_cast<Handle *>(prequest);
-  /* Loads that come together take the time of one. */
-  const Word cleared = handle->cleared, round = round_of(handle);
-  if (!(handle->traits & TAKES_MARKS)) return refuse(handle, MARKS_A_RECEIVE);
-  if (first <= last && (first < 0 || Word(last) >= handle->partitions)) return refuse(handle, OUT_OF_RANGE);
-  if (round == 0) return refuse(handle, NEVER_STARTED);
-  for (int partition = first; partition <= last; partition++) mark(handle, partition, round, cleared);
+  Glance now = glance_at(handle);
+  if (!(now.traits & TAKES_MARKS)) return refuse(handle, MARKS_A_RECEIVE);
+  if (first <= last && (first < 0 || Word(last) >= now.partitions)) return refuse(handle, OUT_OF_RANGE);
+  if (now.round == 0) return refuse(handle, NEVER_STARTED);
+  for (int partition = first; partition <= last; partition++) mark(handle, partition, now);
   return 0;
 }
 
@@ -175,10 +183,10 @@ static __device__ inline int MPIX_Pready(int partition, MPIX_Prequest prequest) 
 
 static __device__ inline int MPIX_Parrived(MPIX_Prequest prequest, int partition, int *flag) {
   Handle *handle = static_cast<Handle *>(prequest);
-  if (partition < 0 || Word(partition) >= handle->partitions) return *flag = refuse(handle, OUT_OF_RANGE);
-  const Word round = round_of(handle);
-  const int failed = test(handle, partition, round, flag);
-  if (*flag && !(handle->traits & IS_TRIGGERED)) on_host(handle, partition).seen = round;
+  const Glance now = glance_at(handle);
+  if (partition < 0 || Word(partition) >= now.partitions) return *flag = refuse(handle, OUT_OF_RANGE);
+  const int failed = test(handle, partition, now.round, flag);
+  if (*flag && !(now.traits & IS_TRIGGERED)) on_host(handle, partition).seen = now.round;
   return failed;
 }
 
@@ -194,18 +202,19 @@ static __device__ inline int MPIX_Psent(MPIX_Prequest prequest, int partition, i
 /* The rest is only for MPIX_Prequest_create_triggered. A start must follow the end of the last round. */
 static __device__ inline int MPIX_Prequest_start(MPIX_Prequest prequest) {
   Handle *handle = static_cast<Handle *>(prequest);
-  const Word round = handle->round + 1;
-  if (!(handle->traits & IS_TRIGGERED)) return refuse(handle, NOT_TRIGGERED);
+  Glance now = glance_at(handle);
+  if (!(now.traits & IS_TRIGGERED)) return refuse(handle, NOT_TRIGGERED);
+  const Word round = ++now.round;
   handle->round = round;
-  if (handle->traits & SHOWS_STARTS) {
-    const Word door = door_of(handle);
+  if (now.traits & SHOWS_STARTS) {
+    const Word door = door_of(handle, now);
     /* Ends this thread's use of the buffer before the sender, or the host, may write it. */
     fence(!door || (door & 1));
     if (door) behind(door)->cleared = round;
     handle->host->started = round;
-  } else if (handle->traits & START_MARKS) {
+  } else if (now.traits & START_MARKS) {
     if (handle->tickets) handle->host->ticket = atomicAdd(handle->tickets, Word(1));
-    mark(handle, 0, round, handle->cleared);
+    mark(handle, 0, now);
   }
   return 0;
 }
@@ -224,12 +233,13 @@ static __device__ inline int MPIX_Prequest_test(MPIX_Prequest prequest, int *fla
 
 static __device__ inline int MPIX_Prequest_wait(MPIX_Prequest prequest) {
   Handle *handle = static_cast<Handle *>(prequest);
-  if (!(handle->traits & IS_TRIGGERED)) return refuse(handle, NOT_TRIGGERED);
-  const Word round = handle->round;
+  const Glance now = glance_at(handle);
+  if (!(now.traits & IS_TRIGGERED)) return refuse(handle, NOT_TRIGGERED);
+  const Word round = now.round;
   /* A look at the host's memory takes as long as a whole exchange through a door. */
-  const int looks_on_device = handle->peer ? 64 : 0;
+  const int looks_on_device = now.peer ? 64 : 0;
   int failed = 0;
-  for (int partition = 0; Word(partition) < handle->partitions; partition++)
+  for (int partition = 0; Word(partition) < now.partitions; partition++)
     for (int flag = 0; !flag;) {
       for (int look = 0; look < looks_on_device && !flag; look++) flag = is_done_on_device(handle, partition, round);
       if (!flag) failed |= test(handle, partition, round, &flag);

@@ -257,7 +257,9 @@ impl Job {
     fn clients_per_rank(&self) -> usize {
         let names = ["acx", "continuations", "deferred", "enqueue", "proposals"];
         let is_explicit = names.iter().any(|name| self.command[0].contains(name));
-        if is_explicit && site::device() == Device::SharedByMps { 4 } else { 1 }
+        // Each named node takes the GPU for its own.
+        let nodes = if self.spread.is_some() { 3 } else { 1 };
+        if is_explicit && site::device() == Device::SharedByMps { 4 * nodes } else { 1 }
     }
 
     fn launcher(&self) -> Vec<String> {

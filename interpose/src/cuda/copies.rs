@@ -6,7 +6,7 @@ use onstream_driver::Status;
 use onstream_driver::types::{Copy2d, MEMORYTYPE_ARRAY, MEMORYTYPE_HOST, Plane};
 use onstream_engine::{Note, Reach, SyncTarget};
 
-use super::{Call, downloads, gates, syncs};
+use super::{Call, downloads, gates, headroom, locations, syncs};
 use crate::state::{State, with_state};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -73,6 +73,11 @@ fn transfer(
     {
         return status;
     }
+    let ends = || from.into_iter().chain([to]);
+    let is_on_host = |end| with_state(|state| memory_at(state, end)) != Memory::Device;
+    headroom::before_blocking(stream, || {
+        !is_async && len > 0 && ends().any(|end| is_on_host(end) || locations::syncs_copies(end))
+    });
     let mut is_unmarked = false;
     let waits_for_stream = with_state(|state| {
         let (target, source) =

@@ -80,6 +80,14 @@ pub fn everywhere(waits: impl FnOnce() -> bool) {
     }
 }
 
+/// Before a copy or memset that has no stream. The driver would wait for that stream with its lock.
+#[inline]
+pub fn before_blocking(stream: Stream, waits: impl FnOnce() -> bool) {
+    if IS_KEPT.load(Relaxed) && waits() && !with_state(|state| state.engine.timeline.is_capturing()) {
+        let _ = gates::finish(stream);
+    }
+}
+
 /// The stream is going, or with `None` its context.
 pub fn forget(gone: Option<Stream>) {
     if IS_KEPT.load(Relaxed) {

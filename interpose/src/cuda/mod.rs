@@ -19,10 +19,10 @@ macro_rules! hook {
     ($($when:ident)? [$name:ident $($others:ident)*] ($($argument:ident: $type:ty),*) |$call:ident| $body:expr) => {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> onstream_driver::Status {
-            static REAL: $crate::trampoline::Symbol = symbol!(stringify!($name));
+            static REAL: [$crate::trampoline::Symbol; 2] = [symbol!(stringify!($name)), symbol!(stringify!($name))];
             $crate::report::tally::name_call(stringify!($name));
             let inside = $crate::inside::Inside::enter();
-            let Some(real) = REAL.get($crate::cuda::next_symbol) else { return onstream_driver::Status::NOT_FOUND };
+            let Some(real) = $crate::cuda::routes::onward(&REAL) else { return onstream_driver::Status::NOT_FOUND };
             // SAFETY: the hook has the signature of the function of its name, and passes on what it got.
             let run = || unsafe {
                 std::mem::transmute::<$crate::trampoline::Address, unsafe extern "C" fn($($type),*) -> onstream_driver::Status>(real)($($argument),*)

@@ -1,5 +1,6 @@
 //! The three routes to a hook: an exported name, `dlsym`, and `cuGetProcAddress`.
 
+use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::{self, NonNull};
 
@@ -8,11 +9,11 @@ use onstream_driver::entry_points::{Class, base_name, class_of};
 use onstream_driver::types::{GET_PROC_ADDRESS_LEGACY_STREAM, GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM};
 use onstream_engine::device::Stream;
 
-use super::{Call, default_stream, driver, is_retired, next_symbol};
+use super::{Call, default_stream, driver, is_retired, next_symbol, own_symbol};
 use crate::inside::Inside;
 use crate::loader;
 use crate::state::{self, with_state};
-use crate::trampoline::{Address, Entry, Route, stub_for};
+use crate::trampoline::{Address, Entry, Route, Symbol, stub_for};
 
 macro_rules! exports {
     (
@@ -101,9 +102,33 @@ fn hook_by_class(name: &str, real: Address) -> Address {
     })
 }
 
+thread_local! {
+    static IS_LOOKED_UP: Cell<bool> = const { Cell::new(false) };
+}
+
+/// What a hook calls: the next definition of its name, or the driver's own for a caller that looked that up.
+#[inline]
+pub fn onward([next, own]: &[Symbol; 2]) -> Option<Address> {
+    if IS_LOOKED_UP.replace(false) { own.get(own_symbol) } else { next.get(next_symbol) }
+}
+
+/// The caller would have gone past a wrapper that is behind us. It may be inside that wrapper's library, as
+/// the runtime is under MPICH's `cudaFree`, and hold the lock that the wrapper takes.
+fn hook_past_wrappers(export: &CStr) -> Option<Address> {
+    fn looked_up(entry: &Entry) -> Route {
+        IS_LOOKED_UP.set(true);
+        Route(entry.symbol.get(loader::own).expect("the stub was made for a hook"), None)
+    }
+    let (hook, name) = (loader::own(export)?, export.to_str().ok()?);
+    if next_symbol(export) == own_symbol(export) {
+        return Some(hook);
+    }
+    UNDERSTOOD.contains(&name).then(|| stub_for(name, hook, looked_up))?
+}
+
 /// What `dlsym` should give for the driver's export `name`, which is at `real`.
 pub fn hook_for_export(name: &CStr, real: Address) -> Address {
-    loader::own(name).unwrap_or_else(|| hook_by_class(base_name(&name.to_string_lossy()), real))
+    hook_past_wrappers(name).unwrap_or_else(|| hook_by_class(base_name(&name.to_string_lossy()), real))
 }
 
 /// A version of CUDA in which the plain name stands for this export.
@@ -143,7 +168,7 @@ fn hook_for_procedure(name: &CStr, real: Address) -> Address {
     let exports = if class == Some(Class::Understood) { UNDERSTOOD } else { &[] };
     let export = exports.iter().filter(|export| base_name(export) == base).find(is_same_function);
     export
-        .and_then(|&export| loader::own(&CString::new(export).ok()?))
+        .and_then(|&export| hook_past_wrappers(&CString::new(export).ok()?))
         .unwrap_or_else(|| hook_by_class(&base, real))
 }
 
