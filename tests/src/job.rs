@@ -253,13 +253,13 @@ impl Job {
         Running::start_ranks(self.ranks * self.clients_per_rank(), mpi, &command, &self.files)
     }
 
-    /// A program of an explicit API takes four times the hardware queues, and its gates take room as they wait.
+    /// A program of an explicit API takes four times the hardware queues, and its gates take room or time slices.
     fn clients_per_rank(&self) -> usize {
         let names = ["acx", "continuations", "deferred", "enqueue", "proposals"];
         let is_explicit = names.iter().any(|name| self.command[0].contains(name));
         // Each named node takes the GPU for its own.
         let nodes = if self.spread.is_some() { 3 } else { 1 };
-        if is_explicit && site::device() == Device::SharedByMps { 4 * nodes } else { 1 }
+        if is_explicit { 4 * nodes } else { 1 }
     }
 
     fn launcher(&self) -> Vec<String> {

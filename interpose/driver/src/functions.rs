@@ -67,6 +67,7 @@ functions! {
     cuGraphKernelNodeGetParams_v2(usize, &mut KernelNode);
     cuGraphLaunch(usize, usize);
     cuGraphNodeGetType(usize, &mut c_uint);
+    cuGraphReleaseUserObject(usize, usize, c_uint);
     cuGraphRetainUserObject(usize, usize, c_uint, c_uint);
     cuIpcCloseMemHandle(usize);
     cuIpcGetMemHandle(&mut IpcMemHandle, usize);
@@ -96,6 +97,8 @@ functions! {
     cuStreamWaitEvent(usize, usize, c_uint);
     cuThreadExchangeStreamCaptureMode(&mut c_uint);
     cuUserObjectCreate(&mut usize, usize, extern "C" fn(usize), c_uint, c_uint);
+    cuUserObjectRelease(usize, c_uint);
+    cuUserObjectRetain(usize, c_uint);
 }
 
 impl Driver {

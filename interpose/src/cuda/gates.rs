@@ -3,14 +3,14 @@
 use std::ffi::CStr;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use onstream_driver::Status;
 use onstream_driver::types::*;
 use onstream_engine::SyncTarget;
 use onstream_engine::device::{Context, GateLaunch, Stream};
-use onstream_engine::kernel::{GateId, THREADS};
+use onstream_engine::kernel::THREADS;
 
 use super::device::Current;
 use super::streams::HAS_CAPTURED;
@@ -20,9 +20,6 @@ use crate::state::{self, Spins, with_state};
 
 const LAUNCH: &CStr = c"cuLaunchKernel";
 const LINGER: Duration = Duration::from_millis(5);
-
-/// Gates that no graph has any more. The driver tells us on a thread that may not call it.
-static DISCARDED: Mutex<Vec<GateId>> = Mutex::new(Vec::new());
 
 pub fn error_name(status: Status) -> &'static str {
     driver().error_name(status)
@@ -90,21 +87,6 @@ pub fn graph_of(gate: &GateLaunch) -> Result<usize, Status> {
     cuda!(cuGraphCreate(&mut graph, 0)).into_result()?;
     let added = cuda!(cuGraphAddKernelNode_v2(&mut 0, graph, ptr::null(), 0, &node)).into_result();
     added.map(|()| graph).inspect_err(|_| _ = cuda!(cuGraphDestroy(graph)))
-}
-
-/// Has [`take_discarded`] name the gate once the graph is gone, with its copies and their launches.
-pub fn tie_to(graph: usize, gate: GateId) -> Result<(), Status> {
-    extern "C" fn discard(gate: usize) {
-        DISCARDED.lock().unwrap_or_else(PoisonError::into_inner).extend(gate.try_into().map(GateId));
-    }
-    let mut object = 0;
-    cuda!(cuUserObjectCreate(&mut object, gate.0 as usize, discard, 1, USER_OBJECT_NO_DESTRUCTOR_SYNC))
-        .into_result()?;
-    cuda!(cuGraphRetainUserObject(graph, object, 1, GRAPH_USER_OBJECT_MOVE)).into_result()
-}
-
-pub fn take_discarded() -> Vec<GateId> {
-    std::mem::take(&mut DISCARDED.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 fn is_pending(stream: Stream) -> bool {

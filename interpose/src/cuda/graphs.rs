@@ -12,6 +12,7 @@ use onstream_engine::kernel::{GateId, GateParameter};
 use onstream_engine::{Reach, Submitted};
 use rustc_hash::FxHashMap;
 
+use super::ties::{self, Claim};
 use super::{Call, gates, routes};
 use crate::mpi::queues;
 use crate::state::{self, State, with_state};
@@ -21,6 +22,8 @@ use crate::{helper, node};
 struct Survey {
     /// In an order that the graph allows, and else in that of their calls.
     gates: Vec<GateId>,
+    /// Those of them that are not in a child graph.
+    own_gates: Vec<GateId>,
     /// Each follows the one before.
     is_chain: bool,
     reach: Reach,
@@ -28,11 +31,13 @@ struct Survey {
 
 /// Those that have gates.
 #[derive(Default)]
-pub struct Executables(FxHashMap<usize, Arc<Survey>>);
+pub struct Executables(FxHashMap<usize, (Arc<Survey>, Vec<Claim>)>);
 
 impl Survey {
+    const EMPTY: Self = Self { gates: Vec::new(), own_gates: Vec::new(), is_chain: true, reach: Reach::Host };
+
     fn of_node(node: usize, gate_kernel: usize) -> Result<Self, Status> {
-        let (mut kind, mut survey) = (0, Self { gates: Vec::new(), is_chain: true, reach: Reach::Host });
+        let (mut kind, mut survey) = (0, Self::EMPTY);
         cuda!(cuGraphNodeGetType(node, &mut kind)).into_result()?;
         match kind {
             GRAPH_NODE_TYPE_KERNEL => {
@@ -45,12 +50,13 @@ impl Survey {
                     survey.gates.push(
                         unsafe { (*(kernel.parameters as *const *const GateParameter)).read_unaligned() }.id,
                     );
+                    survey.own_gates.clone_from(&survey.gates);
                 }
             }
             GRAPH_NODE_TYPE_GRAPH => {
                 let mut child = 0;
                 cuda!(cuGraphChildGraphNodeGetGraph(node, &mut child)).into_result()?;
-                survey = Self::of(child, gate_kernel)?;
+                survey = Self { own_gates: Vec::new(), ..Self::of(child, gate_kernel)? };
             }
             GRAPH_NODE_TYPE_MEMCPY | GRAPH_NODE_TYPE_MEMSET | GRAPH_NODE_TYPE_EMPTY => {}
             _ => survey.reach = Reach::Anything,
@@ -72,13 +78,14 @@ impl Survey {
             (0..nodes.len()).filter(|&node| awaited[node] == 0).map(ranked).collect();
         // For each node, how far into the list the last gate before it is.
         let mut gates_before = vec![0; nodes.len()];
-        let mut whole = Self { gates: Vec::new(), is_chain: true, reach: Reach::Host };
+        let mut whole = Self::EMPTY;
         while let Some(Reverse((_, node))) = ready.pop() {
             let part = &parts[node];
             whole.reach = whole.reach.max(part.reach);
             if !part.gates.is_empty() {
                 whole.is_chain &= part.is_chain && gates_before[node] == whole.gates.len();
                 whole.gates.extend(&part.gates);
+                whole.own_gates.extend(&part.own_gates);
                 gates_before[node] = whole.gates.len();
             }
             for &follower in &followers[node] {
@@ -126,12 +133,12 @@ fn adopt(
     graph: usize,
 ) -> Status {
     routes::before(class);
-    let status = call.run();
+    let survey = with_state(|state| state.tables.sites.kernel()).map(|kernel| Survey::of(graph, kernel));
+    let own_gates = survey.iter().flatten().next().map_or(&[][..], |survey| &survey.own_gates);
+    let (status, claims) = ties::without(graph, own_gates, || call.run());
     super::locations::note_mapping();
-    if status.is_success()
-        && let Some(kernel) = with_state(|state| state.tables.sites.kernel())
-    {
-        let survey = Survey::of(graph, kernel).unwrap_or_else(|status| {
+    if let Some(survey) = survey.filter(|_| status.is_success()) {
+        let survey = survey.unwrap_or_else(|status| {
             node::die(&format!(
                 "cannot look for enqueued operations in a graph: {}",
                 gates::error_name(status)
@@ -139,7 +146,7 @@ fn adopt(
         });
         with_state(|state| match survey.gates[..] {
             [] => state.executables.0.remove(&executable()),
-            _ => state.executables.0.insert(executable(), Arc::new(survey)),
+            _ => state.executables.0.insert(executable(), (Arc::new(survey), claims)),
         });
     }
     status
@@ -174,7 +181,7 @@ hook! { [cuGraphLaunch cuGraphLaunch_ptsz] (executable: usize, stream: usize) |c
     let _traced = traced_call!("cuGraphLaunch", false);
     let (caller, stream) = call.submitter(stream);
     let submission = with_state(|state| {
-        let Some(survey) = state.executables.0.get(&executable).cloned() else {
+        let Some(survey) = state.executables.0.get(&executable).map(|(survey, _)| Arc::clone(survey)) else {
             state.engine.before_work(caller, stream, Reach::Anything);
             return None;
         };

@@ -66,6 +66,7 @@ mod sentinel;
 mod signatures;
 mod streams;
 mod syncs;
+pub mod ties;
 
 pub use device::CudaDevice;
 pub use frees::detach;

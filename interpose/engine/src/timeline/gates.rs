@@ -190,6 +190,11 @@ impl Timeline {
         GateLaunch { context, kernel: gates.kernel, blocks: (blocks >> others).max(1) + 1, parameter }
     }
 
+    /// Whether all its passes have been released.
+    pub fn is_idle(&self, gate: GateId) -> bool {
+        self.gates.iter().filter_map(|gates| gates.gates.get(&gate)).all(|gate| gate.passes.is_empty())
+    }
+
     /// For a node of a graph that is gone, with all its launches.
     pub fn remove_gate(&mut self, gate: GateId) {
         self.gates.iter_mut().for_each(|gates| _ = gates.gates.remove(&gate));

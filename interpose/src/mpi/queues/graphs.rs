@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::streams::{StatusPlace, add_wait};
 use super::{Ending, Queue};
 use crate::cuda::gates::{self, Capture};
+use crate::cuda::ties;
 use crate::mpi::Job;
 use crate::mpi::export::SUCCESS;
 use crate::mpi::forms::{Form, Task};
@@ -94,7 +95,7 @@ pub fn replay(state: &mut State, gate: GateId) -> Tasks {
 impl Target {
     fn gate(self) -> Result<GateId, Status> {
         let gate = with_state(|state| {
-            gates::take_discarded().into_iter().for_each(|gate| forget(state, gate));
+            ties::take_discarded(|gate| state.engine.timeline.is_idle(gate)).into_iter().for_each(|gate| forget(state, gate));
             match (self, state.tables.sites.last) {
                 (Self::Captured(_, now), Some((gate, then))) if now == then => Err(gate),
                 _ => Ok(state.engine.add_lasting_gate()),
@@ -107,12 +108,12 @@ impl Target {
         let id = gate.parameter.id;
         let placed = match self {
             Self::Captured(stream, capture) => (gates::launch(stream, &gate).into_result())
-                .and_then(|()| gates::tie_to(capture.graph, id))
+                .and_then(|()| ties::tie(capture.graph, id))
                 .and_then(|()| gates::capture_of(stream)),
             Self::New(place) => gates::graph_of(&gate).and_then(|graph| {
                 // SAFETY: the program has given this place for the graph.
                 unsafe { *place = graph };
-                gates::tie_to(graph, id).map(|()| None)
+                ties::tie(graph, id).map(|()| None)
             }),
         };
         with_state(|state| {
