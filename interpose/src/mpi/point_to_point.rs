@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use onstream_engine::{Buffer, SendMode, Tasks, Thread};
+use onstream_engine::{SendMode, Tasks, Thread};
 
 use super::export::{Call, Opaque, Raw, SUCCESS};
 use super::forms::{Form, NO_STATUS, Task};
@@ -17,7 +17,7 @@ use crate::state::{State, with_state};
 impl Task for Recipe {
     #[inline(never)]
     fn start_once(mut self, state: &mut State) -> Transfer {
-        self.start(state, |buffer| std::mem::replace(buffer, Buffer::EMPTY))
+        self.start(state, true)
     }
 
     fn persist(self, _: &mut State) -> Box<dyn Persistent> {
@@ -27,7 +27,7 @@ impl Task for Recipe {
 
 impl Persistent for Recipe {
     fn start_again(&mut self, state: &mut State) -> Transfer {
-        self.start(state, |buffer| buffer.clone())
+        self.start(state, false)
     }
 
     fn hold(&mut self, state: &mut State, tasks: &mut Tasks) -> Transfer {
@@ -71,11 +71,7 @@ unsafe fn transfer(call: &Call<impl Fn() -> c_int>, form: Form, arguments: Argum
             |state| {
                 let mut recipe = arguments.check_usual(job, state).ok_or(Unusual)?;
                 state.engine.timeline.see_thread(thread);
-                Ok(recipe.start(
-                    state,
-                    #[inline(always)]
-                    |buffer| buffer.clone(),
-                ))
+                Ok(recipe.start(state, false))
             },
         )
         .or_else(|Unusual| transfer_any((job, thread, form, arguments)))

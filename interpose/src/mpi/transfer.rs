@@ -34,7 +34,13 @@ pub struct Completion {
     pub code: c_int,
 }
 
+#[inline(always)]
+fn give(buffer: &mut Buffer, is_last_use: bool) -> Buffer {
+    if is_last_use { std::mem::replace(buffer, Buffer::EMPTY) } else { buffer.clone() }
+}
+
 impl Recipe {
+    /// Counts the call, and returns a transfer that has no operations yet.
     #[inline(always)]
     fn begin(&self, engine: &mut Engine) -> Transfer {
         engine.timeline.notes.add(
@@ -108,9 +114,9 @@ impl Recipe {
         transfer
     }
 
-    /// `give` clones a buffer, or takes it from a recipe that is not needed again.
+    /// On its last use, a recipe gives its buffers away.
     #[inline(always)]
-    pub fn start(&mut self, state: &mut State, give: impl Fn(&mut Buffer) -> Buffer) -> Transfer {
+    pub fn start(&mut self, state: &mut State, is_last_use: bool) -> Transfer {
         let mut transfer = self.begin(&mut state.engine);
         if let Some((to, label, ref mut buffer, mode)) = self.send {
             let engine = &mut state.engine;
@@ -118,11 +124,14 @@ impl Recipe {
             match mode {
                 _ if mode != SendMode::Synchronous && engine.send_at_once(to, label, buffer) => {}
                 SendMode::Standard | SendMode::Synchronous => {
-                    transfer.send = Some(engine.send(to, label, give(buffer), mode == SendMode::Synchronous))
+                    transfer.send =
+                        Some(engine.send(to, label, give(buffer, is_last_use), mode == SendMode::Synchronous))
                 }
-                SendMode::Copied => transfer.send = Some(engine.send_copy(to, label, give(buffer), false)),
+                SendMode::Copied => {
+                    transfer.send = Some(engine.send_copy(to, label, give(buffer, is_last_use), false))
+                }
                 SendMode::Buffered => {
-                    let send = engine.send_copy(to, label, give(buffer), true);
+                    let send = engine.send_copy(to, label, give(buffer, is_last_use), true);
                     transfer.has_failed = engine.outcome(send).delivery == Delivery::Failed;
                     super::abandoned::add(state, send);
                 }
@@ -131,8 +140,10 @@ impl Recipe {
         if let Some((source, ref mut buffer)) = self.receive {
             state.engine.before_message(buffer, self.skips_syncs);
             transfer.receive = match source {
-                Source::Pattern(pattern) => Some(state.engine.receive(pattern, give(buffer))),
-                Source::Claimed(operation) => Some(state.engine.receive_claimed(operation, give(buffer))),
+                Source::Pattern(pattern) => Some(state.engine.receive(pattern, give(buffer, is_last_use))),
+                Source::Claimed(operation) => {
+                    Some(state.engine.receive_claimed(operation, give(buffer, is_last_use)))
+                }
                 Source::Nobody => None,
             };
         }
