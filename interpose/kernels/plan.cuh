@@ -6,6 +6,7 @@ constexpr unsigned STAGES = 12, SHORT_PLAN_BYTES = 1024, PLAN_BYTES = 3712;
 
 using Word = unsigned long long;
 
+#include "copy.cuh"
 #include "reduce.cuh"
 #include "scatter.cuh"
 
@@ -91,34 +92,6 @@ static __device__ __forceinline__ bool spin_while(const Watcher& watcher, Test g
 
 static __device__ __forceinline__ void await(const Plan& plan, const Flag& flag) {
   spin_while(plan, [&] { return acquire(plan, flag.address) < flag.value; });
-}
-
-// Loads bypass L1, which knows nothing of a peer's stores. Returns the bytes copied.
-template <class T, unsigned IN_FLIGHT>
-static __device__ __forceinline__ Word copy_as(const char* from, char* to, Word bytes) {
-  const T* source = reinterpret_cast<const T*>(from);
-  T* target = reinterpret_cast<T*>(to);
-  const Word count = bytes / sizeof(T);
-#pragma unroll 1
-  for (Word first = threadIdx.x; first < count; first += IN_FLIGHT * THREADS) {
-    T held[IN_FLIGHT] = {};
-    for (unsigned k = 0; k < IN_FLIGHT; k++)
-      if (first + k * THREADS < count) held[k] = __ldcg(source + first + k * THREADS);
-    for (unsigned k = 0; k < IN_FLIGHT; k++)
-      if (first + k * THREADS < count) target[first + k * THREADS] = held[k];
-  }
-  return count * sizeof(T);
-}
-
-static __device__ __forceinline__ void copy(const char* from, char* to, Word bytes) {
-  const Word alignment = reinterpret_cast<Word>(from) | reinterpret_cast<Word>(to);
-  Word done = 0;
-  if (alignment % 16 == 0) {
-    done = copy_as<uint4, 6>(from, to, bytes);
-  } else if (alignment % 4 == 0) {
-    done = copy_as<unsigned, 8>(from, to, bytes);
-  }
-  copy_as<unsigned char, 4>(from + done, to + done, bytes - done);
 }
 
 template <bool ONLY_COPIES>

@@ -23,8 +23,8 @@ const ACCESSES_PER_OPERATION: usize = 2;
 const MAX_ACCESSES: usize = 4 * MAX_MOVES;
 const STAGES_PER_PHASE: usize = 3;
 
-/// From here on a stage gains more from the whole GPU than it loses by a launch of its own.
-const WIDE_BYTES: usize = 40 << 20;
+/// With this much for each spinning block, a stage gains more from the whole GPU than it loses by a launch of its own.
+const WIDE_BYTES_PER_BLOCK: usize = 1 << 20;
 
 /// A use of one of the program's buffers.
 #[derive(Clone, Copy, Debug)]
@@ -278,7 +278,7 @@ impl Batch {
         };
         let mut spinning = SmallVec::<[Work; STAGES]>::new();
         for work in self.work() {
-            if manner.spins && work.bytes() < WIDE_BYTES {
+            if manner.spins && work.bytes() < WIDE_BYTES_PER_BLOCK * manner.spinning_blocks as usize {
                 spinning.push(work);
                 continue;
             }
