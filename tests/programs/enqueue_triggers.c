@@ -302,6 +302,15 @@ CASE(driver_blocks_behind_a_waiting_kernel) {
   CU(cuMemsetD8(ADDRESS(cleared), 0, cleared.size));
   idle_for(stream, 0);
   synchronize();
+  for (unsigned seed = 4; seed <= 6; seed++) {
+    char host[8];
+    delay_rank(1);
+    exchange(&ends, handles, seed, 1);
+    if (seed == 4) CU(cuMemcpyDtoH(host, ADDRESS(cleared), sizeof host));
+    if (seed == 5) CU(cuMemcpyDtoHAsync(host, ADDRESS(cleared), sizeof host, stream));
+    if (seed == 6) CU(cuMemcpyHtoD(ADDRESS(cleared), host, sizeof host));
+    synchronize();
+  }
   stream = own;
   close_all(&ends, &handles);
 }

@@ -37,6 +37,7 @@ macro_rules! functions {
 functions! {
     cuCtxGetCurrent(&mut usize);
     cuCtxGetDevice(&mut c_int);
+    cuCtxGetFlags(&mut c_uint);
     cuCtxGetStreamPriorityRange(&mut c_int, &mut c_int);
     cuCtxPopCurrent_v2(&mut usize);
     cuCtxPushCurrent_v2(usize);

@@ -6,7 +6,7 @@ use onstream_driver::Status;
 use onstream_driver::types::{Copy2d, MEMORYTYPE_ARRAY, MEMORYTYPE_HOST, Plane};
 use onstream_engine::{Note, Reach, SyncTarget};
 
-use super::{Call, downloads, gates, headroom, locations, syncs};
+use super::{Call, downloads, gates, headroom, syncs};
 use crate::state::{State, with_state};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -73,11 +73,9 @@ fn transfer(
     {
         return status;
     }
-    let ends = || from.into_iter().chain([to]);
-    let is_on_host = |end| with_state(|state| memory_at(state, end)) != Memory::Device;
-    headroom::before_blocking(stream, || {
-        !is_async && len > 0 && ends().any(|end| is_on_host(end) || locations::syncs_copies(end))
-    });
+    if len > 0 {
+        headroom::before_transfer(stream, is_async, to, from);
+    }
     let mut is_unmarked = false;
     let waits_for_stream = with_state(|state| {
         let (target, source) =
@@ -151,6 +149,10 @@ hook! { [cuMemcpy2DAsync_v2 cuMemcpy2DAsync_v2_ptsz] (copy: *const Copy2d, strea
     // SAFETY: the driver is about to read the description too.
     if let Some(copy) = unsafe { copy.as_ref() } {
         let (caller, stream) = call.submitter(stream);
+        if copy.to.memory_type != MEMORYTYPE_ARRAY {
+            let is_host = copy.to.memory_type == MEMORYTYPE_HOST;
+            headroom::before_transfer(stream, true, if is_host { copy.to.host } else { copy.to.device }, None);
+        }
         with_state(|state| {
             let ((source, start), (target, _)) = (locate_plane(state, &copy.from), locate_plane(state, &copy.to));
             let reach = if (source, target) == (Memory::Device, Memory::Device) { Reach::Device } else { Reach::Host };

@@ -2,8 +2,8 @@
 
 use std::ffi::CStr;
 use std::ptr;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use onstream_driver::Status;

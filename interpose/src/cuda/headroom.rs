@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use onstream_driver::types::EVENT_DISABLE_TIMING;
+use onstream_driver::types::*;
 use onstream_engine::device::{Context, Event, Stream};
 use onstream_engine::{SyncTarget, Thread};
 use rustc_hash::FxHashMap;
@@ -80,10 +80,38 @@ pub fn everywhere(waits: impl FnOnce() -> bool) {
     }
 }
 
-/// Before a copy or memset that has no stream. The driver would wait for that stream with its lock.
+/// Before a copy or memset between these addresses. One that blocks waits for its stream with the driver's lock.
 #[inline]
-pub fn before_blocking(stream: Stream, waits: impl FnOnce() -> bool) {
-    if IS_KEPT.load(Relaxed) && waits() && !with_state(|state| state.engine.timeline.is_capturing()) {
+pub fn before_transfer(stream: Stream, is_async: bool, to: usize, from: Option<usize>) {
+    if IS_KEPT.load(Relaxed) && blocks(is_async, to, from) {
+        before_blocking(stream);
+    }
+}
+
+#[cold]
+fn blocks(is_async: bool, to: usize, from: Option<usize>) -> bool {
+    let attribute = |attribute, address| {
+        let mut value = 0u32;
+        let _ = cuda!(cuPointerGetAttributes(1, &attribute, &(&raw mut value).cast(), address));
+        value
+    };
+    if is_async {
+        // Pageable memory is of no type.
+        return attribute(POINTER_ATTRIBUTE_MEMORY_TYPE, to) == 0;
+    }
+    // UCX sets one of these flags.
+    let mut flags = 0;
+    let _ = cuda!(cuCtxGetFlags(&mut flags));
+    flags & CTX_SYNC_MEMOPS != 0
+        || from.into_iter().chain([to]).any(|end| {
+            attribute(POINTER_ATTRIBUTE_MEMORY_TYPE, end) != MEMORYTYPE_DEVICE
+                || attribute(POINTER_ATTRIBUTE_SYNC_MEMOPS, end) != 0
+        })
+}
+
+/// Before a call that waits for this stream.
+pub fn before_blocking(stream: Stream) {
+    if IS_KEPT.load(Relaxed) && !with_state(|state| state.engine.timeline.is_capturing()) {
         let _ = gates::finish(stream);
     }
 }

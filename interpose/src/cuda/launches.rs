@@ -10,7 +10,7 @@ use onstream_engine::device::{Launch, Shape, Taken};
 
 use super::signatures::Signature;
 use super::{Call, routes};
-use crate::state::with_state;
+use crate::state::{State, with_state};
 use crate::trampoline::Address;
 
 hook! { [cuLaunchKernel cuLaunchKernel_ptsz] (
@@ -72,11 +72,12 @@ unsafe fn launch(
         Taken::Launched | Taken::Kept => return Status::SUCCESS,
         Taken::Unproven => {
             let status = call.run();
-            with_state(|state| {
-                if let Some(signature) = state.signatures.of(kernel).filter(|_| status.is_success()) {
-                    state.engine.timeline.prove(stream, &describe(config, kernel, signature, parameters));
-                }
-            });
+            if status.is_success() {
+                with_state(|State { signatures, engine, .. }| {
+                    let launch = signatures.of(kernel).map(|it| describe(config, kernel, it, parameters));
+                    launch.iter().for_each(|launch| engine.timeline.prove(stream, launch));
+                });
+            }
             return status;
         }
         Taken::No => {}

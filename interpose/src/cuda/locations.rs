@@ -217,14 +217,6 @@ pub fn ask(driver: &Driver, address: usize) -> Option<(Range<usize>, DeviceMemor
     ))
 }
 
-/// Whether the driver finishes every copy and memset there that has no stream, as it does once memory is exported.
-pub fn syncs_copies(address: usize) -> bool {
-    let mut syncs = 0u32;
-    let place = (&raw mut syncs).cast::<c_void>();
-    cuda!(cuPointerGetAttributes(1, &POINTER_ATTRIBUTE_SYNC_MEMOPS, &place, address)).is_success()
-        && syncs != 0
-}
-
 /// Memory from a pool or from `cuMemMap` belongs to a device, and to no context.
 fn context_on(driver: &Driver, ordinal: usize) -> usize {
     let mut context = driver.current_context();

@@ -59,6 +59,9 @@ fn route(entry: &Entry, class: Class) -> Route {
     super::locations::note_mapping();
     if !inside.is_nested && !is_retired() {
         super::headroom::everywhere(|| loads_or_unmaps(entry.symbol.name()));
+        if is_synchronous_transfer(entry.symbol.text()) {
+            super::headroom::before_blocking(Stream::LEGACY);
+        }
         before(class);
     }
     Route(real, Some(inside))
@@ -67,6 +70,11 @@ fn route(entry: &Entry, class: Class) -> Route {
 /// Whether it is one of those that wait for the whole GPU.
 fn loads_or_unmaps(name: &CStr) -> bool {
     ["cuModuleLoad", "cuIpcCloseMemHandle"].iter().any(|start| name.to_bytes().starts_with(start.as_bytes()))
+}
+
+#[inline]
+fn is_synchronous_transfer(name: &str) -> bool {
+    (name.starts_with("cuMemcpy") || name.starts_with("cuMemset")) && !name.contains("Async")
 }
 
 /// For a call that has no hook of its own, or that its hook does not follow.

@@ -203,7 +203,7 @@ fn is_captured(stream: &Stream, style: Style) -> Result<bool> {
 fn submit(stream: &Stream, operation: Operation, waits: bool) -> Result {
     let end = stream.submit(Vec::new(), operation);
     if waits {
-        stream.wait_until(&end)?;
+        crate::driver_lock::hold_during(|| stream.wait_until(&end))?;
     }
     Ok(())
 }

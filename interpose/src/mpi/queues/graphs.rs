@@ -95,7 +95,9 @@ pub fn replay(state: &mut State, gate: GateId) -> Tasks {
 impl Target {
     fn gate(self) -> Result<GateId, Status> {
         let gate = with_state(|state| {
-            ties::take_discarded(|gate| state.engine.timeline.is_idle(gate)).into_iter().for_each(|gate| forget(state, gate));
+            ties::take_discarded(|gate| state.engine.timeline.is_idle(gate))
+                .into_iter()
+                .for_each(|gate| forget(state, gate));
             match (self, state.tables.sites.last) {
                 (Self::Captured(_, now), Some((gate, then))) if now == then => Err(gate),
                 _ => Ok(state.engine.add_lasting_gate()),
