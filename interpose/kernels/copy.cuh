@@ -15,7 +15,7 @@ static __device__ __forceinline__ uint4 shifted(uint4 low, uint4 high, unsigned 
 
 template <bool IS_SHIFTED>
 static __device__ __forceinline__ void copy_vectors(const uint4* source, uint4* target, Word count, unsigned shift) {
-  constexpr unsigned IN_FLIGHT = IS_SHIFTED ? 4 : 6;
+  constexpr unsigned IN_FLIGHT = IS_SHIFTED ? 4 : 8;
 #pragma unroll 1
   for (Word first = threadIdx.x; first < count; first += IN_FLIGHT * THREADS) {
     uint4 low[IN_FLIGHT] = {}, high[IN_FLIGHT] = {};

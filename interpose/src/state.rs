@@ -59,7 +59,7 @@ pub fn look_at_state<T>(action: impl FnOnce(&State) -> T) -> T {
 #[inline(never)]
 fn leave(state: spin::mutex::SpinMutexGuard<State>) {
     let (node, timeline) = (node::joined(), &state.engine.timeline);
-    let is_as_shown = timeline.is_settled() != UNSETTLED.load(Relaxed)
+    let is_as_shown = timeline.is_behind() == UNSETTLED.load(Relaxed)
         && timeline.is_in_debt() == IN_DEBT.load(Relaxed)
         && timeline.is_held() == HELD.load(Relaxed);
     if !is_as_shown
@@ -102,9 +102,8 @@ pub fn try_with_engine<T>(action: impl FnOnce(&mut Engine) -> T) -> Option<T> {
 #[inline(always)]
 fn unlock(mut state: spin::mutex::SpinMutexGuard<State>, node: Option<&Node>) {
     let timeline = &mut state.engine.timeline;
-    let (is_settled, is_in_debt, is_held) =
-        (timeline.is_settled(), timeline.is_in_debt(), timeline.is_held());
-    UNSETTLED.store(!is_settled || timeline.kept_since().is_some(), Relaxed);
+    let (is_behind, is_in_debt, is_held) = (timeline.is_behind(), timeline.is_in_debt(), timeline.is_held());
+    UNSETTLED.store(is_behind, Relaxed);
     IN_DEBT.store(is_in_debt, Relaxed);
     HELD.store(is_held, Relaxed);
     let loss = timeline.take_loss();

@@ -57,6 +57,31 @@ CASE(other_calls_follow_the_kernels_before_them) {
   }
 }
 
+static struct buffer watched;
+static unsigned watched_seed;
+
+static void check_watched(void *in, void *out, int *count, MPI_Datatype *type) {
+  (void)in, (void)out, (void)count, (void)type;
+  expect(watched, watched_seed);
+}
+
+// Onstream does not see what a callback launches.
+CASE(callback_from_mpi_follows_the_kernels_before_it) {
+  MPI_Op op;
+  int values[2] = {0};
+  watched = scratch(DEVICE, 2 * KIB);
+  MPI_Op_create(check_watched, 1, &op);
+  CU(cuCtxSynchronize());
+  MPI_Wtime();
+  EACH_STEP(seed) {
+    fill(watched, watched_seed = seed);
+    if (seed % 20) expect(watched, seed);
+    else MPI_Reduce_local(&values[0], &values[1], 1, MPI_INT, op);
+    CU(cuEventRecord(event, stream));
+  }
+  MPI_Op_free(&op);
+}
+
 CASE(bad_launch_is_refused_among_good_ones) {
   struct buffer cell = scratch(DEVICE, KIB);
   EACH_STEP(seed) {

@@ -1,6 +1,6 @@
 //! Kernels and host functions.
 
-use std::ffi::c_uint;
+use std::ffi::{c_int, c_uint};
 
 use onstream_driver::Status;
 use onstream_driver::entry_points::Class;
@@ -106,6 +106,23 @@ fn describe<'a>(
     let shape = Shape { handle, is_context_free, grid, block, shared_bytes, starts_early: false };
     Launch { shape, parameters: parameters as usize, parameter_sizes: &signature.sizes }
 }
+
+/// A kernel that is kept back, or in a graph of ours, must run with the clusters that it had.
+fn set_attribute(call: &Call<impl Fn() -> Status>, attribute: c_uint) -> Status {
+    if (FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH..=FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH).contains(&attribute) {
+        with_state(|state| state.engine.timeline.forget_kernels());
+    }
+    call.run()
+}
+
+hook! { [cuFuncSetAttribute] (function: usize, attribute: c_uint, value: c_int) |call| set_attribute(&call, attribute) }
+
+hook! { [cuKernelSetAttribute] (attribute: c_uint, value: c_int, kernel: usize, device: c_int) |call| set_attribute(&call, attribute) }
+
+hook! { [cuModuleGetSurfRef cuModuleGetTexRef] (reference: usize, module: usize, name: usize) |call| {
+    with_state(|state| state.engine.timeline.note_references());
+    call.run()
+}}
 
 fn opaque_work(call: &Call<impl Fn() -> Status>, stream: usize) -> Status {
     let (caller, stream) = call.submitter(stream);

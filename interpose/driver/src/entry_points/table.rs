@@ -32,6 +32,7 @@ macro_rules! with_entry_points {
                 cuStreamWaitEvent cuStreamWaitEvent_ptsz cuGraphLaunch cuGraphLaunch_ptsz
                 cuLaunchHostFunc cuLaunchHostFunc_ptsz cuLaunchHostFunc_v2 cuLaunchHostFunc_v2_ptsz
                 cuStreamAddCallback cuStreamAddCallback_ptsz cuLibraryUnload cuModuleUnload
+                cuFuncSetAttribute cuKernelSetAttribute cuModuleGetSurfRef cuModuleGetTexRef
                 cuGraphExecDestroy cuGraphExecUpdate cuGraphExecUpdate_v2 cuGraphInstantiate
                 cuGraphInstantiate_v2 cuGraphInstantiateWithFlags cuGraphInstantiateWithParams
                 cuGraphInstantiateWithParams_ptsz
@@ -64,7 +65,7 @@ macro_rules! with_entry_points {
                 cuDeviceTotalMem cuDeviceTotalMem_v2 cuDeviceUnregisterAsyncNotification
                 cuDriverGetGpuCodeIsaVersion cuDriverGetVersion cuEventCreate cuFuncGetAttribute
                 cuFuncGetModule cuFuncGetName cuFuncGetParamCount cuFuncGetParamInfo cuFuncIsLoaded
-                cuFuncSetAttribute cuFuncSetBlockShape cuFuncSetCacheConfig cuFuncSetSharedMemConfig
+                cuFuncSetBlockShape cuFuncSetCacheConfig cuFuncSetSharedMemConfig
                 cuFuncSetSharedSize cuGLGetDevices cuGLGetDevices_v2 cuGetErrorName cuGetErrorString
                 cuGetExportTable cuGraphAddChildGraphNode cuGraphAddDependencies
                 cuGraphAddDependencies_v2 cuGraphAddEmptyNode cuGraphAddEventWaitNode
@@ -87,7 +88,7 @@ macro_rules! with_entry_points {
                 cuGraphRemoveDependencies cuGraphRemoveDependencies_v2 cuGraphRetainUserObject
                 cuGreenCtxGetDevResource cuGreenCtxGetId cuInit cuKernelGetAttribute
                 cuKernelGetFunction cuKernelGetLibrary cuKernelGetName cuKernelGetParamCount
-                cuKernelGetParamInfo cuKernelSetAttribute cuKernelSetCacheConfig
+                cuKernelGetParamInfo cuKernelSetCacheConfig
                 cuLibraryEnumerateKernels cuLibraryGetKernel cuLibraryGetKernelCount
                 cuLibraryGetModule cuLibraryGetUnifiedFunction cuLinkAddData cuLinkAddData_v2
                 cuLinkAddFile cuLinkAddFile_v2 cuLinkComplete cuLinkCreate cuLinkCreate_v2
@@ -99,7 +100,7 @@ macro_rules! with_entry_points {
                 cuMemRetainAllocationHandle cuMipmappedArrayGetLevel
                 cuMipmappedArrayGetMemoryRequirements cuMipmappedArrayGetSparseProperties
                 cuModuleEnumerateFunctions cuModuleGetFunction cuModuleGetFunctionCount
-                cuModuleGetLoadingMode cuModuleGetSurfRef cuModuleGetTexRef
+                cuModuleGetLoadingMode
                 cuMulticastGetGranularity cuOccupancyAvailableDynamicSMemPerBlock
                 cuOccupancyMaxActiveBlocksPerMultiprocessor
                 cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags cuOccupancyMaxActiveClusters

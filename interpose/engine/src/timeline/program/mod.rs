@@ -35,6 +35,9 @@ pub struct Habits {
     skips: Option<bool>,
     /// A stream was destroyed with work on it.
     orphaned_work: bool,
+    /// The program has launched a kernel since it last really waited, so it counts on room on the GPU.
+    awaits_room: bool,
+    binds_references: bool,
     implied: implied::Implied,
 }
 

@@ -104,6 +104,7 @@ impl Timeline {
     /// The driver has said that the target is complete.
     pub fn after_real_sync(&mut self, caller: Caller, sync: RealSync) {
         self.trace_leaving(sync.entered);
+        self.habits.awaits_room = false;
         if !self.see(caller, None) {
             return;
         }
