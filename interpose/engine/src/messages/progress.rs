@@ -13,6 +13,8 @@ use crate::timeline::FREE_DELAY;
 
 /// How long an open batch may wait for more operations before the helper launches it.
 pub(super) const BATCH_PATIENCE: Duration = Duration::from_micros(20);
+/// The same while the program is still making calls. A step of many messages is best left whole.
+const GROWING_BATCH_PATIENCE: Duration = Duration::from_micros(200);
 /// Keeps a flood from one peer from starving the others, or the caller.
 const RECORDS_PER_TURN: usize = 512;
 
@@ -21,7 +23,7 @@ const RECORDS_PER_TURN: usize = 512;
 pub enum Assist {
     /// It did something that the program had left.
     Helped,
-    /// A stream is held, or soon will be, and only we can release it.
+    /// A stream is held that only we can release, or a batch will soon be ours to launch.
     Guarding,
     /// The program is making progress, or something is under way that needs no help now.
     Watching,
@@ -198,12 +200,11 @@ impl Engine {
             self.timeline.poll();
             helped = self.turn();
         }
-        if self
-            .timeline
-            .batch()
-            .opened()
-            .is_some_and(|opened| helped || (!self.in_wait && opened.elapsed() > BATCH_PATIENCE))
-        {
+        let opened = self.timeline.batch().opened();
+        let is_open_for =
+            |patience| !self.in_wait && opened.is_some_and(|opened| opened.elapsed() > patience);
+        let is_due = is_open_for(BATCH_PATIENCE);
+        if (helped && opened.is_some()) || (is_due && (!attended || is_open_for(GROWING_BATCH_PATIENCE))) {
             self.flush();
             helped = true;
         }
@@ -216,7 +217,7 @@ impl Engine {
             (true, _) => Assist::Helped,
             _ if self.timeline.is_held() && self.queues.is_lively() => Assist::Helped,
             _ if self.pipes.is_lively() => Assist::Helped,
-            _ if self.timeline.is_held() => Assist::Guarding,
+            _ if self.timeline.is_held() || is_due => Assist::Guarding,
             (false, true) => Assist::Watching,
             (false, false) => Assist::Quiet,
         }
