@@ -66,9 +66,13 @@ pub struct CudaDevice {
 }
 
 impl CudaDevice {
+    fn current(&self) -> Current {
+        Current::make(Context(self.context))
+    }
+
     /// For a call that must follow the kernels that are kept back. It meets any fault that they do.
     fn enter(&mut self) -> Current {
-        let current = Current::make(Context(self.context));
+        let current = self.current();
         if self.runs.is_keeping() {
             let _ = self.release();
         }
@@ -277,7 +281,7 @@ impl Device for CudaDevice {
     }
 
     fn has_passed(&mut self, event: Event) -> Result<bool, Fault> {
-        let _current = Current::make(Context(self.context));
+        let _current = self.current();
         match cuda!(cuEventQuery(event.0)) {
             Status::NOT_READY => Ok(false),
             status => self.check("query an event", status).map(|()| true),
@@ -320,7 +324,7 @@ impl Device for CudaDevice {
         overlap: bool,
         keep: Keep,
     ) -> Result<(), Fault> {
-        let (_current, _range) = (Current::make(Context(self.context)), nvtx::range("batch"));
+        let (_current, _range) = (self.current(), nvtx::range("batch"));
         let Some(Ok(kernel)) = self.kernel else { unreachable!("only a GPU with our kernel gets batches") };
         let shape = Shape {
             handle: kernel.functions[plan.entry()],
@@ -345,7 +349,7 @@ impl Device for CudaDevice {
     }
 
     fn take_kernel(&mut self, stream: Stream, launch: &Launch, keep: Keep) -> Result<Taken, Fault> {
-        let _current = Current::make(Context(self.context));
+        let _current = self.current();
         self.take(stream, launch, keep)
     }
 
@@ -354,7 +358,7 @@ impl Device for CudaDevice {
     }
 
     fn release_kernels(&mut self) -> Result<(), Fault> {
-        let _current = Current::make(Context(self.context));
+        let _current = self.current();
         self.release()
     }
 

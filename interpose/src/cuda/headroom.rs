@@ -73,19 +73,30 @@ fn count_call(stream: Stream) {
     }
 }
 
+#[inline]
+fn must_wait_first(waits: impl FnOnce() -> bool) -> bool {
+    IS_KEPT.load(Relaxed) && waits() && !with_state(|state| state.engine.timeline.is_capturing())
+}
+
 /// Before a call that may wait for the whole GPU.
 pub fn everywhere(waits: impl FnOnce() -> bool) {
-    if IS_KEPT.load(Relaxed) && waits() && !with_state(|state| state.engine.timeline.is_capturing()) {
+    if must_wait_first(waits) {
         let _ = cuda!(cuCtxSynchronize());
+    }
+}
+
+/// Before a call that may wait for this stream.
+#[inline]
+pub fn before_blocking(stream: Stream, waits: impl FnOnce() -> bool) {
+    if must_wait_first(waits) {
+        let _ = gates::finish(stream);
     }
 }
 
 /// Before a copy or memset between these addresses. One that blocks waits for its stream with the driver's lock.
 #[inline]
 pub fn before_transfer(stream: Stream, is_async: bool, to: usize, from: Option<usize>) {
-    if IS_KEPT.load(Relaxed) && blocks(is_async, to, from) {
-        before_blocking(stream);
-    }
+    before_blocking(stream, || blocks(is_async, to, from));
 }
 
 #[cold]
@@ -107,13 +118,6 @@ fn blocks(is_async: bool, to: usize, from: Option<usize>) -> bool {
             attribute(POINTER_ATTRIBUTE_MEMORY_TYPE, end) != MEMORYTYPE_DEVICE
                 || attribute(POINTER_ATTRIBUTE_SYNC_MEMOPS, end) != 0
         })
-}
-
-/// Before a call that waits for this stream.
-pub fn before_blocking(stream: Stream) {
-    if IS_KEPT.load(Relaxed) && !with_state(|state| state.engine.timeline.is_capturing()) {
-        let _ = gates::finish(stream);
-    }
 }
 
 /// The stream is going, or with `None` its context.

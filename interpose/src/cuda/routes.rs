@@ -59,9 +59,7 @@ fn route(entry: &Entry, class: Class) -> Route {
     super::locations::note_mapping();
     if !inside.is_nested && !is_retired() {
         super::headroom::everywhere(|| loads_or_unmaps(entry.symbol.name()));
-        if is_synchronous_transfer(entry.symbol.text()) {
-            super::headroom::before_blocking(Stream::LEGACY);
-        }
+        super::headroom::before_blocking(Stream::LEGACY, || is_synchronous_transfer(entry.symbol.text()));
         before(class);
     }
     Route(real, Some(inside))
@@ -72,7 +70,6 @@ fn loads_or_unmaps(name: &CStr) -> bool {
     ["cuModuleLoad", "cuIpcCloseMemHandle"].iter().any(|start| name.to_bytes().starts_with(start.as_bytes()))
 }
 
-#[inline]
 fn is_synchronous_transfer(name: &str) -> bool {
     (name.starts_with("cuMemcpy") || name.starts_with("cuMemset")) && !name.contains("Async")
 }

@@ -213,7 +213,7 @@ impl Engine {
         *moved |= has_begun;
         if has_begun && node.operations.is_empty() {
             // A buffered send, whose copy no operation of the node's knows of.
-            node.batch = self.timeline.last_promised();
+            node.batch = self.timeline.last_batch();
         }
         if !self.issue_all(&node.operations) {
             return false;

@@ -370,10 +370,6 @@ impl Timeline {
         BatchId(self.launched - self.in_flight.len() as u64)
     }
 
-    pub(crate) fn last_promised(&self) -> BatchId {
-        BatchId(self.launched + u64::from(self.batch.opened().is_some()))
-    }
-
     pub(crate) fn batches_in_flight(&self) -> usize {
         self.in_flight.len()
     }
