@@ -9,6 +9,8 @@ use crate::{Outcomes, Running};
 
 /// Onstream's place in the list given to [`Job::preload`].
 pub const ONSTREAM: &str = "onstream";
+/// `--report`, or a job's own variable, takes its place.
+pub(crate) const JSON_REPORT: &str = "ONSTREAM_REPORT=report.json";
 /// See `one_session.c`.
 const IN_ONE_SESSION: &str = concat!("LD_PRELOAD=", env!("OUT_DIR"), "/one_session.so");
 
@@ -20,6 +22,14 @@ enum Launch {
     Preload(Vec<&'static str>),
 }
 
+/// Which of a job's runs write a report. One that does takes every call by a longer way than users' runs do.
+#[derive(Clone, Copy)]
+enum Reporting {
+    Every,
+    Alternate,
+    None,
+}
+
 #[derive(Clone)]
 pub struct Job {
     /// `{build}` stands for the folder of the MPI's programs.
@@ -28,6 +38,7 @@ pub struct Job {
     spread: Option<Spread>,
     mpis: Vec<String>,
     launch: Launch,
+    reporting: Reporting,
     /// Words that come before each rank's command.
     wrapper: Vec<String>,
     /// `NAME=value`, for one rank or for all.
@@ -63,7 +74,8 @@ impl Job {
             ranks: 2,
             spread: site::spread(),
             mpis: site::mpis(),
-            launch: Launch::Command(words("--report report.json")),
+            launch: Launch::Command(Vec::new()),
+            reporting: Reporting::Every,
             wrapper: Vec::new(),
             variables: Vec::new(),
             files: Vec::new(),
@@ -103,20 +115,23 @@ impl Job {
         if site::with_onstream() { self } else { self.under([]) }
     }
 
-    /// Replaces the options of `onstream run`; the report is still asked for unless they do so.
-    pub fn options(mut self, options: &str) -> Self {
-        let mut options = words(options);
-        if !options.iter().any(|option| option == "--report") {
-            options.extend(words("--report report.json"));
-        }
-        self.launch = Launch::Command(options);
-        self
+    /// Replaces the options of `onstream run`.
+    pub fn options(self, options: &str) -> Self {
+        Self { launch: Launch::Command(words(options)), ..self }
     }
 
     /// Uses a bare `LD_PRELOAD` of these test tools and [`ONSTREAM`], instead of `onstream run`.
-    pub fn preload(mut self, libraries: &[&'static str]) -> Self {
-        self.launch = Launch::Preload(libraries.to_vec());
-        self.env("ONSTREAM_REPORT=report.json")
+    pub fn preload(self, libraries: &[&'static str]) -> Self {
+        Self { launch: Launch::Preload(libraries.to_vec()), ..self }
+    }
+
+    pub fn without_report(self) -> Self {
+        Self { reporting: Reporting::None, ..self }
+    }
+
+    /// With two MPIs, each emulator setting runs once with a report, whose counts are checked, and once without.
+    pub fn half_without_report(self) -> Self {
+        Self { reporting: Reporting::Alternate, ..self }
     }
 
     pub fn env(mut self, assignment: &str) -> Self {
@@ -141,13 +156,19 @@ impl Job {
         self.file("wrapper.sh", script)
     }
 
+    /// The file alone says which communicators are tagged.
     pub fn config(self, contents: &str) -> Self {
         self.file("onstream.toml", contents).options("--config onstream.toml")
     }
 
-    /// Tags every communicator, and leaves so little room that messages of a few hundred KiB go in pieces.
+    /// Lines of a config file, with every communicator tagged.
+    pub fn settings(self, lines: &str) -> Self {
+        self.config(lines).env("ONSTREAM_MODE=auto")
+    }
+
+    /// Leaves so little room that messages of a few hundred KiB go in pieces.
     pub fn with_smallest_mailbox(self) -> Self {
-        self.file("onstream.toml", "mailbox_mib = 1").options("--config onstream.toml --mode auto")
+        self.settings("mailbox_mib = 1")
     }
 
     /// On the emulator, runs once with each of these assignments.
@@ -167,6 +188,11 @@ impl Job {
 
     pub fn only_emulated(self) -> Self {
         self.only_on(&[Device::Emulator])
+    }
+
+    /// For what Onstream does only where ranks do not take turns on the GPU.
+    pub fn never_time_sliced(self) -> Self {
+        self.only_on(&[Device::Emulator, Device::SharedByMps])
     }
 
     /// For a job that faults or is killed, which could end the MPS server's other clients too.
@@ -215,8 +241,18 @@ impl Job {
             _ => &self.emulator_settings[..1],
         };
         let mpis = self.mpis.iter().filter(|mpi| site::with_onstream() || !self.links_onstream(mpi));
-        mpis.filter(|mpi| !self.needs_cuda_aware_mpi || site::is_cuda_aware(mpi))
-            .flat_map(move |mpi| settings.iter().map(move |setting| self.start(mpi, setting)))
+        let mpis = mpis.filter(|mpi| !self.needs_cuda_aware_mpi || site::is_cuda_aware(mpi));
+        mpis.enumerate().flat_map(move |(first_turn, mpi)| {
+            settings.iter().zip(first_turn..).map(move |(setting, turn)| self.start(mpi, setting, turn))
+        })
+    }
+
+    fn has_report(&self, turn: usize) -> bool {
+        match self.reporting {
+            Reporting::Every => true,
+            Reporting::Alternate => turn.is_multiple_of(2),
+            Reporting::None => false,
+        }
     }
 
     /// As a program of an explicit API does.
@@ -226,7 +262,7 @@ impl Job {
         String::from_utf8_lossy(&bytes).contains("libonstream.so")
     }
 
-    fn start(&self, mpi: &str, emulator_setting: &str) -> Running {
+    fn start(&self, mpi: &str, emulator_setting: &str, turn: usize) -> Running {
         let mut command = words("mpirun");
         if site::is_emulated() {
             command.splice(..0, ["env", IN_ONE_SESSION].map(str::to_owned));
@@ -242,6 +278,7 @@ impl Job {
                 command.push(format!("CUEMU_SEED={}", site::emulator_seed()));
                 command.push(emulator_setting.to_owned());
             }
+            command.extend(self.has_report(turn).then(|| JSON_REPORT.to_owned()));
             let node = self.spread.as_ref().map(|spread| spread.node_of(rank, self.ranks));
             command.extend(node.map(|node| format!("ONSTREAM_NODE={node}")));
             let variables = self.variables.iter();

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::job::JSON_REPORT;
 use crate::site;
 
 /// The report's counters, which are summed over ranks.
@@ -24,6 +25,10 @@ pub mod counter {
     pub const COLLECTIVES: &str = "collectives.enqueued";
     pub const MAPPED: &str = "windows.mapped";
     pub const BY_AGENT: &str = "windows.agent";
+    pub const QUEUED: &str = "queues.calls";
+    pub const AHEAD: &str = "queues.ahead";
+    pub const GATES: &str = "queues.gates";
+    pub const DOORS: &str = "partitioned.doors";
     pub const SKIPPED: &str = "syncs.skipped";
     pub const KEPT: &str = "syncs.kept";
 }
@@ -72,6 +77,20 @@ impl Outcome {
     /// The rest of each line of standard output that starts with `prefix`.
     pub fn printed(&self, prefix: &str) -> Vec<String> {
         self.lines_after("stdout", prefix)
+    }
+
+    /// The sum of the numbers that the program printed after `prefix`.
+    pub fn printed_sum(&self, prefix: &str) -> u64 {
+        self.printed(prefix).iter().map(|count| count.parse::<u64>().expect("a count")).sum()
+    }
+
+    /// The lines after `prefix` are `expected`, once from each of two ranks, in any order.
+    #[track_caller]
+    pub fn both_ranks_print(&self, prefix: &str, expected: &[&str]) {
+        let (mut seen, mut expected) = (self.printed(prefix), expected.repeat(2));
+        seen.sort();
+        expected.sort();
+        self.require_equal(prefix, seen.join(", "), expected.join(", "));
     }
 
     /// What Onstream told the user.
@@ -138,8 +157,18 @@ impl Outcomes {
         self
     }
 
+    /// Leaves out the runs that were not asked for a report. The first one must have been.
+    fn each_report(self, check: impl Fn(&Outcome)) -> Self {
+        let mut is_first = true;
+        self.each(|outcome| {
+            if std::mem::take(&mut is_first) || outcome.was_run_with(JSON_REPORT) {
+                check(outcome);
+            }
+        })
+    }
+
     pub fn counts(self, counter: &str, expected: impl RangeBounds<u64> + Debug + Clone) -> Self {
-        self.each(|outcome| outcome.counts(counter, expected.clone()))
+        self.each_report(|outcome| outcome.counts(counter, expected.clone()))
     }
 
     pub fn counts_exactly(self, counter: &str, expected: u64) -> Self {
@@ -148,11 +177,7 @@ impl Outcomes {
 
     /// `counter` is at least the sum of the numbers that the program printed after `prefix`, which is not 0.
     pub fn counts_what_was_printed(self, counter: &str, prefix: &str) -> Self {
-        self.each(|outcome| {
-            let counts = outcome.printed(prefix);
-            let least: u64 = counts.iter().map(|count| count.parse::<u64>().expect("a count")).sum();
-            outcome.counts(counter, least.max(1)..);
-        })
+        self.each_report(|outcome| outcome.counts(counter, outcome.printed_sum(prefix).max(1)..))
     }
 
     pub fn says(self, words: &[&str]) -> Self {
@@ -162,6 +187,16 @@ impl Outcomes {
     pub fn prints(self, line: &str) -> Self {
         self.each(|outcome| {
             outcome.require(!outcome.printed(line).is_empty(), format!("{line:?} was not printed"))
+        })
+    }
+
+    /// Every run prints the same lines after `prefix`, and at least one.
+    pub fn always_prints_the_same(self, prefix: &str) -> Self {
+        let mut first = None;
+        self.each(|outcome| {
+            let lines = outcome.printed(prefix);
+            outcome.require(!lines.is_empty(), format!("{prefix:?} was not printed"));
+            outcome.require_equal(prefix, &lines, first.get_or_insert(lines.clone()));
         })
     }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 const STEPS: u64 = 2 * 30;
 const SOURCE: &str = include_str!("../../programs/call_sites.c");
 
-fn sites(outcome: &Outcome) -> Vec<Value> {
+pub fn sites(outcome: &Outcome) -> Vec<Value> {
     outcome.report()["sites"].as_array().cloned().unwrap_or_default()
 }
 
@@ -85,7 +85,7 @@ fn text_advises_a_setting_that_then_spares_the_waits() {
         ];
         holds(outcome, &outcome.read("report.txt"), &parts);
     });
-    job.config("timers = 'loose'").env("ONSTREAM_MODE=auto").passes().each(|outcome| {
+    job.settings("timers = 'loose'").passes().each(|outcome| {
         outcome.require_equal("clocks", count_at(outcome, "settled clock"), 0);
         holds(outcome, &advice(outcome), &["Nothing stands out"]);
     });

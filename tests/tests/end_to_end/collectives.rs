@@ -4,7 +4,7 @@ use onstream_tests::counter::{COLLECTIVES, SKIPPED};
 use onstream_tests::{Job, Outcomes};
 
 /// The programs count the calls in which a rank moved device data.
-fn enqueues(job: Job) -> Outcomes {
+pub fn enqueues(job: Job) -> Outcomes {
     job.passes().counts_what_was_printed(COLLECTIVES, "device collectives")
 }
 
@@ -22,7 +22,7 @@ fn every_form_layout_and_memory() {
 
 #[test]
 fn two_ranks_on_every_path() {
-    enqueues(Job::new("collectives forms little_or_nothing each_once").on_every_path());
+    enqueues(Job::new("collectives forms little_or_nothing each_once").on_every_path().half_without_report());
 }
 
 /// On one rank, Open MPI's persistent `MPI_Alltoallw` gives a wrong result.
@@ -98,13 +98,8 @@ fn user_operation_keeps_the_order_of_ranks() {
 
 #[test]
 fn inexact_sums_have_the_same_bits_in_every_run() {
-    let mut first = None;
     let job = long_job("reductions same_bits_everywhere").ranks(5);
-    enqueues(job.emulating(&["CUEMU_SEED=11", "CUEMU_SEED=12"])).each(|outcome| {
-        let digests = outcome.printed("digest");
-        outcome.require(!digests.is_empty(), "no digest was printed");
-        outcome.require_equal("digests", &digests, first.get_or_insert(digests.clone()));
-    });
+    enqueues(job.emulating(&["CUEMU_SEED=11", "CUEMU_SEED=12"])).always_prints_the_same("digest");
 }
 
 #[test]
@@ -115,6 +110,7 @@ fn blocking_host_sums_are_the_underlying_mpis() {
 #[test]
 fn kernels_and_collectives_keep_their_order() {
     let job = Job::new("collective_ordering between_kernels chains root_runs_ahead barrier_on_the_stream");
+    let job = job.half_without_report();
     enqueues(job.clone().ranks(3)).counts(SKIPPED, 600..);
     enqueues(job.only_under("mpich").emulating(&["CUEMU_MPS=0", "CUEMU_IPC=0"]));
 }
@@ -128,7 +124,7 @@ fn kernels_and_large_collectives_keep_their_order() {
 fn requests_start_and_complete_in_any_order() {
     let job =
         Job::new("collective_requests many_open started_in_any_order rank_blocks_elsewhere datatypes_freed");
-    enqueues(job.clone().ranks(3));
+    enqueues(job.clone().ranks(3).half_without_report());
     enqueues(job.only_under("mpich").with_smallest_mailbox().emulating(&["CUEMU_MPS=0"]));
 }
 

@@ -26,7 +26,7 @@ fn many_pending_take_linear_time() {
 
 #[test]
 fn callbacks_run_while_the_library_blocks() {
-    Job::new("continuations_blocked").passes();
+    Job::new("continuations_blocked").without_report().passes();
     Job::new("continuations_blocked").under(site::other_mpis()).passes();
 }
 

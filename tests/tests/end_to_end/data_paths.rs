@@ -4,7 +4,8 @@ use onstream_tests::counter::{DIRECT, ENQUEUED, MATCHED, OFF_NODE};
 use onstream_tests::site::{self, Device};
 use onstream_tests::{Job, Outcome, Outcomes};
 
-fn sent(outcome: &Outcome) -> u64 {
+/// How many messages `paths` says that it sent.
+pub fn sent(outcome: &Outcome) -> u64 {
     outcome.printed("messages")[0].parse().expect("a count")
 }
 

@@ -12,7 +12,7 @@ fn enqueues(job: Job) {
 
 #[test]
 fn random_types() {
-    enqueues(Job::new("typed_messages small"));
+    enqueues(Job::new("typed_messages small").half_without_report());
     let job = Job::new("typed_messages small").env("TEST_TYPES=60").only_under("mpich");
     enqueues(job.emulating(&["CUEMU_MPS=0", "CUEMU_IPC=0"]));
 }
@@ -34,7 +34,11 @@ fn halo_of_subarrays_shares_a_batch() {
 
 #[test]
 fn each_axis_sends_what_the_last_received() {
-    Job::new("typed_steps axis_by_axis").on_every_path().passes().counts(ENQUEUED, 6 * STEPS..);
+    Job::new("typed_steps axis_by_axis")
+        .on_every_path()
+        .half_without_report()
+        .passes()
+        .counts(ENQUEUED, 6 * STEPS..);
 }
 
 #[test]
@@ -49,7 +53,7 @@ fn thousands_of_types() {
 
 #[test]
 fn absolute_addresses_span_allocations_and_kinds_of_memory() {
-    Job::new("typed_steps several_allocations host_and_device_blocks").passes();
+    Job::new("typed_steps several_allocations host_and_device_blocks").without_report().passes();
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Deferred operations and their graphs.
 
-use onstream_tests::counter::{COLLECTIVES, OFF_NODE, SKIPPED};
+use onstream_tests::counter::{AHEAD, COLLECTIVES, GATES, OFF_NODE, SKIPPED};
 use onstream_tests::{Job, ONSTREAM};
 
 const CASES: &str = "forwarding branches_do_not_block_each_other collectives_as_branches \
@@ -10,7 +10,7 @@ const CASES: &str = "forwarding branches_do_not_block_each_other collectives_as_
 #[test]
 fn in_every_way() {
     let job = Job::new(&format!("deferred steady_steps {CASES}")).only_under("openmpi");
-    job.on_every_path().passes().counts("queues.gates", 50..);
+    job.on_every_path().half_without_report().passes().counts(GATES, 50..);
 }
 
 #[test]
@@ -22,7 +22,7 @@ fn across_nodes() {
 #[test]
 fn steady_steps_skip_syncs_and_run_ahead() {
     let job = Job::new("deferred steady_steps").ranks(1).only_under("openmpi");
-    job.passes().counts(SKIPPED, 45..).counts("queues.ahead", 13..);
+    job.passes().counts(SKIPPED, 45..).counts(AHEAD, 13..);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The examples give the same result with Onstream as without.
 
-use onstream_tests::counter::{COLLECTIVES, ENQUEUED, MATCHED, SKIPPED};
+use onstream_tests::counter::{COLLECTIVES, ENQUEUED, MATCHED, QUEUED, SKIPPED};
 use onstream_tests::{Job, ONSTREAM, Outcome};
 
 /// The result does not depend on the number of ranks, so one reference serves them all.
@@ -16,7 +16,7 @@ fn gives_equal_results(command_line: &str, least_ranks_that_send: usize, collect
     without.passes().each(&mut compare);
     for ranks in 1..=4 {
         let job = job.clone().ranks(ranks);
-        let job = if ranks == 2 { job.on_every_path() } else { job };
+        let job = if ranks == 2 { job.on_every_path().half_without_report() } else { job };
         let outcomes = job.passes().each(&mut compare);
         if ranks >= least_ranks_that_send {
             outcomes
@@ -49,7 +49,7 @@ fn plays_ping_pong(job: Job) {
         .preload(&[ONSTREAM])
         .passes()
         .counts_exactly(MATCHED, 100)
-        .counts("queues.calls", 200..)
+        .counts(QUEUED, 200..)
         .prints("result:");
 }
 

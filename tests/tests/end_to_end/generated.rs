@@ -4,7 +4,7 @@ use onstream_tests::Job;
 use onstream_tests::counter::{COLLECTIVES, ENQUEUED, KEPT, MATCHED, SKIPPED};
 
 fn skips_and_enqueues(job: Job) {
-    job.passes().counts(ENQUEUED, 50..).counts(SKIPPED, 50..).counts(COLLECTIVES, 20..);
+    job.half_without_report().passes().counts(ENQUEUED, 50..).counts(SKIPPED, 50..).counts(COLLECTIVES, 20..);
 }
 
 #[test]
@@ -24,6 +24,6 @@ fn four_ranks() {
 
 #[test]
 fn kernels_share_memory_with_the_host() {
-    let outcomes = Job::new("generated 21 28 shared").only_emulated().passes();
+    let outcomes = Job::new("generated 21 28 shared").only_emulated().half_without_report().passes();
     outcomes.counts(MATCHED, 100..).counts(KEPT, 50..);
 }

@@ -31,8 +31,7 @@ fn script() -> String {
 
 fn with_settings(program_and_cases: &str, settings: &str) -> Job {
     let job = Job::new(program_and_cases).nodes("2").only_emulated().only_under("openmpi");
-    let job = job.file("onstream.toml", settings).options("--config onstream.toml --mode auto");
-    job.through_script(&format!("{}exec \"$@\"", script()))
+    job.settings(settings).through_script(&format!("{}exec \"$@\"", script()))
 }
 
 fn job(program_and_cases: &str) -> Job {

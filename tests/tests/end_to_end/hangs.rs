@@ -1,13 +1,12 @@
 //! No correct program hangs. The watchdog is the main assertion here.
 
 use onstream_tests::counter::{ENQUEUED, MATCHED, REPLAYED, SKIPPED};
-use onstream_tests::site::Device;
 use onstream_tests::{Job, Outcomes, site};
 
-use crate::each_alone;
+use crate::{each_alone, hazard};
 
 fn ends(command: &str) -> Outcomes {
-    Job::new(command).on_every_path().passes()
+    hazard(command).on_every_path().passes()
 }
 
 #[test]
@@ -17,13 +16,13 @@ fn driver_calls_while_a_stream_waits() {
 
 #[test]
 fn launch_queue_fills_behind_a_waiting_stream() {
-    let job = Job::new("hangs launch_queue_filled").env("CUDA_DEVICE_MAX_CONNECTIONS=1");
+    let job = hazard("hangs launch_queue_filled").env("CUDA_DEVICE_MAX_CONNECTIONS=1");
     job.emulating(&["CUEMU_MPS=1", "CUEMU_MPS=0"]).passes().counts(SKIPPED, 8..);
 }
 
 #[test]
 fn peer_is_two_seconds_late() {
-    let job = Job::new("hangs untagged_progress_in_a_receive peer_stream_is_late");
+    let job = hazard("hangs untagged_progress_in_a_receive peer_stream_is_late");
     job.env("TEST_DELAY_MS=2000").passes().counts(ENQUEUED, 5..);
 }
 
@@ -48,13 +47,13 @@ fn untagged_messages_make_progress() {
     let cases =
         "untagged_progress_in_a_receive untagged_progress_in_a_probe untagged_progress_in_a_test_loop";
     // Without a single-copy mechanism a large message needs its sender's MPI.
-    let job = Job::new(&format!("hangs {cases}")).env("OMPI_MCA_smsc=^cma");
+    let job = hazard(&format!("hangs {cases}")).env("OMPI_MCA_smsc=^cma");
     job.passes().counts_exactly(MATCHED, 5);
 }
 
 #[test]
 fn underlying_mpi_uses_the_device() {
-    let job = Job::new("hangs underlying_mpi_copies_on_the_device collective_on_mixed_memory");
+    let job = hazard("hangs underlying_mpi_copies_on_the_device collective_on_mixed_memory");
     job.needs_cuda_aware_mpi().passes().counts(ENQUEUED, 10..);
 }
 
@@ -68,7 +67,7 @@ fn device_messages_overflow_the_mailbox() {
 fn host_messages_overflow_their_queues() {
     let cases = "host_bytes_overflow_received_in_reverse host_envelopes_overflow_received_in_reverse \
         mixed_overflow_received_in_reverse";
-    Job::new(&format!("pressure {cases}")).passes().counts_exactly(MATCHED, 11_402);
+    hazard(&format!("pressure {cases}")).passes().counts_exactly(MATCHED, 11_402);
 }
 
 #[test]
@@ -79,7 +78,7 @@ fn batch_is_larger_than_the_gpu() {
 #[test]
 fn run_ahead_is_bounded() {
     let job =
-        Job::new("pressure long_run_without_a_real_sync sender_runs_far_ahead host_sender_runs_far_ahead");
+        hazard("pressure long_run_without_a_real_sync sender_runs_far_ahead host_sender_runs_far_ahead");
     job.passes().counts(ENQUEUED, 12_000..).counts(SKIPPED, 12_000..);
 }
 
@@ -87,18 +86,18 @@ fn run_ahead_is_bounded() {
 fn pool_message_far_larger_than_the_mailbox() {
     // The emulator would spend most of the suite's time on a gigabyte's page faults.
     let size = if site::is_emulated() { "TEST_POOL_MIB=160" } else { "TEST_POOL_MIB=1024" };
-    let job = Job::new("pressure pool_message_after_a_barrier pool_message_before_a_barrier");
+    let job = hazard("pressure pool_message_after_a_barrier pool_message_before_a_barrier");
     job.env(size).passes().counts_exactly(MATCHED, 4);
 }
 
 #[test]
 fn message_over_two_gigabytes() {
-    Job::new("pressure over_two_gigabytes").passes().counts_exactly(MATCHED, 3);
+    hazard("pressure over_two_gigabytes").passes().counts_exactly(MATCHED, 3);
 }
 
 /// Lazy loading would have a first launch wait for the gated stream, with Onstream or without.
 fn gated(command: &str) -> Job {
-    Job::new(command).env("CUDA_MODULE_LOADING=EAGER")
+    hazard(command).env("CUDA_MODULE_LOADING=EAGER")
 }
 
 fn passes_the_gate(command: &str) {
@@ -125,11 +124,11 @@ each_alone!(passes_the_gate, "gated_streams":
 
 #[test]
 fn small_message_follows_a_single_copy() {
-    Job::new("hangs small_message_follows_a_single_copy").passes().counts(ENQUEUED, 200..);
+    hazard("hangs small_message_follows_a_single_copy").passes().counts(ENQUEUED, 200..);
 }
 
 #[test]
 fn gate_closes_after_every_exchange() {
     let job = gated("gated_streams gate_closes_after_every_exchange");
-    job.only_on(&[Device::Emulator, Device::SharedByMps]).passes().counts(REPLAYED, 1..);
+    job.never_time_sliced().passes().counts(REPLAYED, 1..);
 }

@@ -33,13 +33,7 @@ fn mpi_loaded_late_and_locally() {
 /// Each of the two ranks prints one line for each call that the tool saw.
 fn tool_sees(preloaded: &[&'static str], calls: &[&str]) {
     let job = Job::new("ring device").preload(preloaded);
-    rerouted(job.env("ONSTREAM_MODE=auto")).each(|outcome| {
-        let mut seen = outcome.printed("MPI");
-        let mut expected = calls.repeat(2);
-        seen.sort();
-        expected.sort();
-        outcome.require_equal("calls", seen.join(", "), expected.join(", "));
-    });
+    rerouted(job.env("ONSTREAM_MODE=auto")).each(|outcome| outcome.both_ranks_print("MPI", calls));
 }
 
 const RING_CALLS: &[&str] =

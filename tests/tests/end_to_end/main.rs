@@ -1,4 +1,4 @@
-//! The end-to-end tests. Each is one job, run under every MPI; `make programs` builds what they run.
+//! The end-to-end tests. `make programs` builds what they run.
 
 mod acx;
 mod bad_input;
@@ -37,8 +37,15 @@ mod tagging;
 mod trace;
 mod windows;
 
+use onstream_tests::Job;
+
 /// The messages of one `ring` case on two ranks, which is also how many syncs its steps make.
 const RING_MESSAGES: u64 = 40;
+
+/// A job whose results depend on the order and timing of calls, which a report changes.
+fn hazard(program_and_cases: &str) -> Job {
+    Job::new(program_and_cases).half_without_report()
+}
 
 /// One test for each case that needs a process of its own: `check("program case")`.
 macro_rules! each_alone {

@@ -3,7 +3,8 @@
 use onstream_tests::counter::{COLLECTIVES, DIRECT, ENQUEUED, MATCHED, OFF_NODE, SKIPPED};
 use onstream_tests::{Job, Outcomes};
 
-use crate::RING_MESSAGES;
+use crate::data_paths::sent;
+use crate::{RING_MESSAGES, collectives};
 
 /// Two ranks, each on a node of its own.
 fn apart(program_and_cases: &str) -> Job {
@@ -27,14 +28,10 @@ fn crosses(job: Job, least: u64) -> Outcomes {
 /// The program counts its messages, and `far` in every `of` cross to another node.
 fn sweeps(job: Job, far: u64, of: u64) -> Outcomes {
     job.passes().counts(ENQUEUED, 1..).each(|outcome| {
-        let sent: u64 = outcome.printed("messages")[0].parse().expect("a count");
+        let sent = sent(outcome);
         outcome.require_equal(MATCHED, outcome.count(MATCHED), sent);
         outcome.require_equal(OFF_NODE, outcome.count(OFF_NODE), sent / of * far);
     })
-}
-
-fn enqueues_collectives(job: Job) -> Outcomes {
-    job.passes().counts_what_was_printed(COLLECTIVES, "device collectives")
 }
 
 #[test]
@@ -67,8 +64,7 @@ fn messages_larger_than_the_staging() {
 #[test]
 fn every_size_with_a_full_staging_pool() {
     let job = once(Job::new("paths small_device large_device")).ranks(4).nodes("1+1");
-    let job = job.file("onstream.toml", "staging_mib = 16").options("--config onstream.toml --mode auto");
-    sweeps(job, 1, 1);
+    sweeps(job.settings("staging_mib = 16"), 1, 1);
 }
 
 #[test]
@@ -78,7 +74,7 @@ fn send_modes() {
 
 #[test]
 fn wildcards_order_and_probes() {
-    crosses(mixed("matching"), 100);
+    crosses(mixed("matching").half_without_report(), 100);
 }
 
 #[test]
@@ -123,48 +119,47 @@ fn context_is_reset() {
 #[test]
 fn collectives_on_uneven_nodes() {
     let job = Job::new("collectives roots each_once medium_in_all");
-    enqueues_collectives(once(job).ranks(5).nodes("1+2+2"));
+    collectives::enqueues(once(job).ranks(5).nodes("1+2+2"));
     let job = mixed("collectives derived_types host mixed_memory").only_under("mpich");
     job.passes().counts(COLLECTIVES, 900..);
 }
 
 #[test]
 fn collectives_where_algorithms_split_by_node() {
-    enqueues_collectives(once(Job::new("collectives medium")).ranks(4).nodes("1+1"));
+    collectives::enqueues(once(Job::new("collectives medium")).ranks(4).nodes("1+1"));
 }
 
 /// More ranks on a node, and then more nodes, than a rank talks to in a round.
 #[test]
 fn collectives_of_many_ranks() {
-    enqueues_collectives(once(Job::new("collectives each_once medium_in_all")).ranks(11).nodes("2+9"));
-    enqueues_collectives(once(Job::new("collectives each_once")).ranks(10).nodes("9"));
+    collectives::enqueues(once(Job::new("collectives each_once medium_in_all")).ranks(11).nodes("2+9"));
+    collectives::enqueues(once(Job::new("collectives each_once")).ranks(10).nodes("9"));
 }
 
 #[test]
 fn collectives_keep_their_order() {
-    enqueues_collectives(once(mixed("collective_ordering between_kernels root_runs_ahead")));
-    enqueues_collectives(once(mixed("collective_requests many_open started_in_any_order")));
+    collectives::enqueues(once(mixed("collective_ordering between_kernels root_runs_ahead")));
+    collectives::enqueues(once(mixed("collective_requests many_open started_in_any_order")));
 }
 
 #[test]
 fn inexact_sums_have_the_same_bits_in_every_run() {
-    let mut first = None;
     let job = once(Job::new("reductions same_bits_everywhere")).ranks(5).nodes("1+2+2");
-    enqueues_collectives(job.emulating(&["CUEMU_SEED=11", "CUEMU_SEED=12"])).each(|outcome| {
-        let digests = outcome.printed("digest");
-        outcome.require(!digests.is_empty(), "no digest was printed");
-        outcome.require_equal("digests", &digests, first.get_or_insert(digests.clone()));
-    });
+    collectives::enqueues(job.emulating(&["CUEMU_SEED=11", "CUEMU_SEED=12"]))
+        .always_prints_the_same("digest");
 }
 
 #[test]
 fn neighbourhoods() {
-    enqueues_collectives(once(Job::new("neighbourhoods open_grid ring large")).ranks(4).nodes("2"));
+    collectives::enqueues(once(Job::new("neighbourhoods open_grid ring large")).ranks(4).nodes("2"));
 }
 
 #[test]
 fn generated_programs() {
-    for job in [mixed("generated 29 30"), once(Job::new("generated 31 32")).ranks(4).nodes("1+1")] {
+    for job in [
+        mixed("generated 29 30").half_without_report(),
+        once(Job::new("generated 31 32")).ranks(4).nodes("1+1"),
+    ] {
         crosses(job, 20).counts(SKIPPED, 10..).counts(COLLECTIVES, 5..);
     }
 }

@@ -1,9 +1,8 @@
 //! Partitioned communication, and requests that kernels use.
 
-use onstream_tests::counter::{COLLECTIVES, ENQUEUED, MATCHED, OFF_NODE, SKIPPED};
+use onstream_tests::counter::{COLLECTIVES, DOORS, ENQUEUED, MATCHED, OFF_NODE, SKIPPED};
 use onstream_tests::{Job, ONSTREAM, site};
 
-const DOORS: &str = "partitioned.doors";
 const BY_KERNELS: &str = "enqueue_triggers kernels_mark_and_test kernels_start_and_wait ends_of_either_kind_meet \
     host_and_kernel_share_the_marking prepare_waits_for_the_receiver persistent_requests \
     next_start_comes_before_the_kernel persistent_collective partitioned_allreduce \

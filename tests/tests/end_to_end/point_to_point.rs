@@ -5,7 +5,7 @@ use onstream_tests::counter::{ENQUEUED, MATCHED};
 
 /// At least `messages` were rerouted, and a fair share of them by stream work.
 fn reroutes(job: Job, messages: u64) {
-    job.passes().counts(MATCHED, messages..).counts(ENQUEUED, messages / 10..);
+    job.half_without_report().passes().counts(MATCHED, messages..).counts(ENQUEUED, messages / 10..);
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn default_handler_ends_the_job() {
 
 #[test]
 fn threads() {
-    Job::new("threads").on_every_path().passes().counts(MATCHED, 300..);
+    Job::new("threads").on_every_path().half_without_report().passes().counts(MATCHED, 300..);
 }
 
 #[test]

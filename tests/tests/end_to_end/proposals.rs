@@ -76,10 +76,7 @@ fn tool_sees_each_operation_once(preloaded: &[&'static str]) {
             "Waitall_enqueuev implicit 1",
         ];
         expected.extend(outcome.printed("has large counts").first().map(|_| "Bcast_c_enqueuev implicit 1"));
-        let (mut seen, mut expected) = (outcome.printed("MPIX_"), expected.repeat(2));
-        seen.sort();
-        expected.sort();
-        outcome.require_equal("calls", seen.join(", "), expected.join(", "));
+        outcome.both_ranks_print("MPIX_", &expected);
     });
 }
 

@@ -51,8 +51,8 @@ fn host_messages_alone_skip_no_sync() {
 
 #[test]
 fn user_may_vouch_that_kernels_leave_host_memory_alone() {
-    let job = Job::new("ring expose_pinned_memory device").env("ONSTREAM_MODE=auto");
+    let job = Job::new("ring expose_pinned_memory device");
     job.passes().counts_exactly(SKIPPED, 0);
-    let vouched = job.config("host_memory = 'untouched'");
+    let vouched = job.settings("host_memory = 'untouched'");
     vouched.passes().counts(SKIPPED, RING_MESSAGES - 2..);
 }

@@ -4,6 +4,8 @@ use onstream_tests::Job;
 use onstream_tests::counter::{ENQUEUED, SKIPPED};
 use onstream_tests::site::{self, Device};
 
+use crate::call_sites::{count_at, sites};
+
 const GPU: &[Device] = &[Device::SharedByMps, Device::TimeSliced];
 
 fn on_gpu(command: &str) -> Job {
@@ -15,7 +17,7 @@ fn default_streams_lazy_loading_and_downloads() {
     let cases = "default_stream per_thread_default_stream first_launch_while_a_stream_waits download_to_pinned_memory";
     let job = on_gpu(&format!("runtime_cases {cases}")).env("CUDA_MODULE_LOADING=LAZY");
     job.passes().counts_exactly(ENQUEUED, 36).counts(SKIPPED, 44..).each(|outcome| {
-        let sites = outcome.report()["sites"].as_array().cloned().unwrap_or_default();
+        let sites = sites(outcome);
         let is_ours =
             |site: &&serde_json::Value| site["function"].as_str().is_some_and(|name| !name.contains("cuda"));
         outcome.require_equal("sites outside the runtime", sites.iter().filter(is_ours).count(), sites.len());
@@ -63,7 +65,7 @@ fn mpi4py_with_cublas_and_nccl() {
         job.passes().prints("passed").counts(ENQUEUED, 1100..).counts(SKIPPED, least_skipped..).each(
             |outcome| {
                 // PyTorch may have threads of Python.
-                let in_python = crate::call_sites::count_at(outcome, "rerouted device MPI_Sendrecv main");
+                let in_python = count_at(outcome, "rerouted device MPI_Sendrecv main");
                 outcome.require(in_python >= 500 || library == "torch", "the sites are not Python's");
             },
         );

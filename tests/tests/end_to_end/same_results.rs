@@ -1,13 +1,13 @@
 //! Skipping a sync, or returning early from a wait, changes nothing that a program can see.
 
+use onstream_tests::Outcomes;
 use onstream_tests::counter::{ENQUEUED, KEPT, SKIPPED};
-use onstream_tests::{Job, Outcomes};
 
-use crate::each_alone;
+use crate::{each_alone, hazard};
 
 /// The cases prove something only if syncs were skipped in them: at least `each` for each case.
 fn passes_while_skipping(program: &str, cases: &[&str], each: u64) -> Outcomes {
-    let job = Job::new(&format!("{program} {}", cases.join(" "))).on_every_path();
+    let job = hazard(&format!("{program} {}", cases.join(" "))).on_every_path();
     job.passes().counts(SKIPPED, each * cases.len() as u64..)
 }
 
@@ -44,41 +44,41 @@ fn messages_follow_earlier_work() {
 fn underlying_mpi_reads_device_memory() {
     let cases = "collective_reads_a_receive pack_reads_a_receive untagged_send_reads_a_receive \
         untagged_persistent_send_follows_a_sync";
-    let job = Job::new(&format!("ordering {cases}")).needs_cuda_aware_mpi();
+    let job = hazard(&format!("ordering {cases}")).needs_cuda_aware_mpi();
     job.passes().counts(SKIPPED, 48..);
 }
 
 #[test]
 fn second_context_reads_a_receive() {
-    let job = Job::new("ordering receive_read_in_another_context");
+    let job = hazard("ordering receive_read_in_another_context");
     job.passes().counts(ENQUEUED, 2..).counts(KEPT, 12..).counts(SKIPPED, ..=12);
 }
 
 #[test]
 fn second_thread_reads_a_receive_and_ends_the_skipping() {
-    let outcomes = Job::new("ordering receive_read_by_another_thread").passes();
+    let outcomes = hazard("ordering receive_read_by_another_thread").passes();
     outcomes.counts(SKIPPED, 1..16).counts(KEPT, 30..);
 }
 
 #[test]
 fn timers_stay_honest() {
-    Job::new("timers").passes().counts(SKIPPED, 400..);
+    hazard("timers").passes().counts(SKIPPED, 400..);
 }
 
 #[test]
 fn syncs_behind_copies_to_and_from_the_host_are_kept() {
-    Job::new("host_memory").passes().counts(KEPT, 90..).counts(SKIPPED, 60..);
+    hazard("host_memory").passes().counts(KEPT, 90..).counts(SKIPPED, 60..);
 }
 
 #[test]
 fn pinned_memory_that_is_only_copied_costs_no_other_sync() {
-    let job = Job::new("host_memory host_overwrites_an_upload syncs_after_the_copies");
+    let job = hazard("host_memory host_overwrites_an_upload syncs_after_the_copies");
     job.emulating(&["CUEMU_MPS=1", "CUEMU_PAGEABLE=1"]).passes().counts(SKIPPED, 200..);
 }
 
 /// Each case makes at least six syncs while its memory is exposed; start-up makes as many more.
 fn keeps_syncs(command: &str) {
-    Job::new(command).passes().counts(ENQUEUED, 2..).counts(KEPT, 12..);
+    hazard(command).passes().counts(ENQUEUED, 2..).counts(KEPT, 12..);
 }
 
 each_alone!(keeps_syncs, "exposed_memory":
@@ -104,7 +104,7 @@ each_alone!(keeps_syncs, "exposed_memory":
 );
 
 fn keeps_syncs_with_pageable_access(command: &str) {
-    let job = Job::new(command).only_emulated().emulating(&["CUEMU_PAGEABLE=1"]);
+    let job = hazard(command).only_emulated().emulating(&["CUEMU_PAGEABLE=1"]);
     job.passes().counts(KEPT, 12..);
 }
 
@@ -130,30 +130,30 @@ fn things_are_freed_with_work_deferred() {
 
 #[test]
 fn addresses_are_reused() {
-    let job = Job::new("lifetimes device_address_reused pool_address_reused mapped_address_reused");
+    let job = hazard("lifetimes device_address_reused pool_address_reused mapped_address_reused");
     job.passes().counts(ENQUEUED, 500..).counts(SKIPPED, 600..);
 }
 
 #[test]
 fn context_ends_with_work_deferred() {
-    let job = Job::new("lifetimes device_reset context_destroyed").on_every_path();
+    let job = hazard("lifetimes device_reset context_destroyed").on_every_path();
     job.passes().counts(ENQUEUED, 3..);
 }
 
 #[test]
 fn kernel_fault_reaches_the_program() {
-    let job = Job::new("errors kernel_fault").never_under_mps();
+    let job = hazard("errors kernel_fault").never_under_mps();
     job.succeeds().prints("passed").counts(SKIPPED, 2..);
 }
 
 #[test]
 fn kernel_fault_before_a_send_ends_the_job() {
-    let job = Job::new("errors kernel_fault_before_a_send").never_under_mps();
+    let job = hazard("errors kernel_fault_before_a_send").never_under_mps();
     job.on_every_path().fails().prints("case").never_prints("survived");
 }
 
 #[test]
 fn blocking_copy_counts_as_a_sync() {
     // The emulator's MPI would read the buffer too soon.
-    Job::new("ordering send_straight_after_a_legacy_copy").needs_onstream().passes().counts(ENQUEUED, 12..);
+    hazard("ordering send_straight_after_a_legacy_copy").needs_onstream().passes().counts(ENQUEUED, 12..);
 }

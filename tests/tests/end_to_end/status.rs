@@ -51,14 +51,14 @@ fn stalled_epoch_shows_its_peer() {
 
 #[test]
 fn stalled_ranks_say_so_once_and_the_job_goes_on() {
-    let job = Job::new("ring device rank_1_is_late").ranks(3).file("onstream.toml", "stall_warning_s = 1");
+    let job = Job::new("ring device rank_1_is_late").ranks(3).settings("stall_warning_s = 1");
     let stalls =
         [["rank 0 has waited", "a receive from rank 1, tag 7"], ["rank 2 has waited", "a collective"]];
     let times_told = |outcome: &Outcome| {
         let messages = outcome.messages();
         stalls.map(|words| messages.iter().filter(|it| words.iter().all(|word| it.contains(word))).count())
     };
-    let outcomes = look_at(job.options("--config onstream.toml --mode auto"), |job| {
+    let outcomes = look_at(job, |job| {
         eventually(site::timeout(), || !times_told(job.so_far()).contains(&0));
     });
     outcomes.prints("passed").each(|outcome| outcome.require_equal("warnings", times_told(outcome), [1, 1]));
@@ -84,8 +84,7 @@ fn links_and_staging_follow_the_neighbours() {
 /// The pool has room for one of a node's two links in each direction.
 #[test]
 fn full_staging_pool_is_counted_and_loses_nothing() {
-    let job = Job::new("ring device wait_for_file device").ranks(4).nodes("1+1");
-    let job = job.file("onstream.toml", "staging_mib = 16").options("--config onstream.toml --mode auto");
+    let job = Job::new("ring device wait_for_file device").ranks(4).nodes("1+1").settings("staging_mib = 16");
     let outcomes = look_at(job, |job| {
         let pools =
             Vec::from_iter(job.daemons().iter().map(|daemon| daemon.status["network"]["staging"].clone()));

@@ -17,7 +17,13 @@ fn enqueued(cases: &str) -> Job {
 
 #[test]
 fn unmodified_epochs() {
-    unmodified("").ranks(3).passes().counts(MAPPED, 400..).counts(BY_AGENT, 300..).counts(SKIPPED, 600..);
+    unmodified("")
+        .ranks(3)
+        .half_without_report()
+        .passes()
+        .counts(MAPPED, 400..)
+        .counts(BY_AGENT, 300..)
+        .counts(SKIPPED, 600..);
 }
 
 /// Each by itself, since a rank that has taken a lock skips no more syncs.
