@@ -38,6 +38,9 @@ static void exchange_slowly(int value, unsigned milliseconds = 15) {
 static void allocate_and_warm_up() {
   CUDA(cudaMalloc(&out, COUNT * sizeof *out));
   CUDA(cudaMalloc(&in, COUNT * sizeof *in));
+  // A message that reaches a rank before its first GPU work goes through the host, and is not counted.
+  fill<<<1, COUNT>>>(in, 0);
+  MPI_Barrier(WORLD);
   exchange_slowly(0, 0);
 }
 
