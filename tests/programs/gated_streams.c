@@ -22,10 +22,7 @@ static void exchange_past_gate(enum memory memory, void (*close_gate)(void)) {
 
 static void wait_in_the_stream(void) { CU(cuStreamWaitValue32(stream, ADDRESS(flag), 1, CU_STREAM_WAIT_VALUE_EQ)); }
 
-static void wait_in_a_kernel(void) {
-  unsigned line = __LINE__;
-  launch(find_kernel(kernels, "wait_for_flag"), stream, 0, (void *[]){&flag.at, &line, &first_mismatch.at});
-}
+static void wait_in_a_kernel(void) { wait_for_flag(stream, flag); }
 
 static void spin(void *address) {
   while (*(volatile unsigned *)address != 1) sched_yield();

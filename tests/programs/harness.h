@@ -13,6 +13,7 @@
 
 #define expect(buffer, seed) expect_at(__LINE__, buffer, seed)
 #define expect_on(queue, buffer, seed) verify_at(__LINE__, queue, buffer, seed)
+#define wait_for_flag(queue, flag) wait_for_flag_at(__LINE__, queue, flag)
 
 static CUcontext context;
 static CUmodule kernels;
@@ -72,6 +73,11 @@ static inline void produce_slowly(struct buffer buffer, unsigned seed) {
 
 static inline void verify_at(unsigned line, CUstream queue, struct buffer buffer, unsigned seed) {
   launch(verify_kernel, queue, buffer.size, (void *[]){&buffer.at, &buffer.size, &seed, &line, &first_mismatch.at});
+}
+
+// A kernel holds the stream until the flag is 1. If it has to give up, that counts as a mismatch.
+static inline void wait_for_flag_at(unsigned line, CUstream queue, struct buffer flag) {
+  launch(find_kernel(kernels, "wait_for_flag"), queue, 0, (void *[]){&flag.at, &line, &first_mismatch.at});
 }
 
 static inline void report_mismatch(struct mismatch found) {

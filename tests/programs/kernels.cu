@@ -50,3 +50,10 @@ extern "C" __global__ void verify(const unsigned char *bytes, Size size, unsigne
 extern "C" __global__ void copy(unsigned char *to, const unsigned char *from, Size size) {
   for (Size i = share_start(size, 0), end = share_start(size, 1); i < end; i++) to[i] = from[i];
 }
+
+// The emulator takes this for a texture reference, which nvcc no longer has.
+__device__ const unsigned char *texture_reference;
+
+extern "C" __global__ void copy_texture(unsigned char *to, Size size) {
+  for (Size i = share_start(size, 0), end = share_start(size, 1); i < end; i++) to[i] = texture_reference[i];
+}

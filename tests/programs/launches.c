@@ -1,5 +1,8 @@
 // Kernels that Onstream keeps back or replays in a graph, and the small downloads that it makes itself.
+#define CUDA_ENABLE_DEPRECATED
 #include "harness.h"
+
+#include <pthread.h>
 
 // Enough for a run to be learnt, and then to be replayed.
 #define EACH_STEP(seed) for (unsigned seed = 1; seed <= 60; seed++)
@@ -92,17 +95,75 @@ CASE(bad_launch_is_refused_among_good_ones) {
   }
 }
 
+static void require_clusters(CUfunction kernel, int width) {
+  CU(cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, width));
+  CU(cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT, width > 0));
+  CU(cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH, width > 0));
+}
+
+// The launch before the change must run, and the same launch after it is not a whole cluster.
+CASE(cluster_size_changes) {
+  struct buffer cell = scratch(DEVICE, KIB);
+  EACH_STEP(seed) {
+    fill(cell, seed);
+    if (seed % 30 == 0) {
+      void *parameters[] = {&cell.at, &cell.size, &seed};
+      require_clusters(fill_kernel, 2);
+      CUresult result = cuLaunchKernel(fill_kernel, 1, 1, 1, THREADS, 1, 1, 0, stream, parameters, NULL);
+      CHECK(result == CUDA_ERROR_INVALID_CLUSTER_SIZE);
+      require_clusters(fill_kernel, 0);
+    }
+    expect(cell, seed);
+    synchronize();
+  }
+}
+
+// The parameters stay the same, so a graph would go on reading the buffer that it was made with.
+CASE(texture_reference_is_bound_again) {
+  struct buffer sources[] = {scratch(DEVICE, KIB), scratch(DEVICE, KIB)}, target = scratch(DEVICE, KIB);
+  CUfunction copy_texture = find_kernel(kernels, "copy_texture");
+  CUtexref reference;
+  CU(cuModuleGetTexRef(&reference, kernels, "texture_reference"));
+  EACH_STEP(seed) {
+    struct buffer source = sources[seed % 2];
+    CU(cuTexRefSetAddress(NULL, reference, ADDRESS(source), source.size));
+    // Up to here, the binding counts as unknown work, behind which no launch is taken anyway.
+    CU(cuCtxSynchronize());
+    fill(source, seed);
+    launch(copy_texture, stream, target.size, (void *[]){&target.at, &target.size});
+    expect(target, seed);
+  }
+}
+
+static void *communicate_then_raise(void *flag) {
+  usleep(1000 * delay_ms());
+  MPI_Sendrecv(NULL, 0, MPI_BYTE, right, 0, NULL, 0, MPI_BYTE, left, 0, WORLD, MPI_STATUS_IGNORE);
+  *(volatile unsigned *)flag = 1;
+  return NULL;
+}
+
+// The launch that finds the queue full must hold no lock that the other thread needs.
+// This stream's kernels never share a graph, so each takes a place in the queue.
+CASE(queue_fills_behind_a_kernel_that_waits_for_a_thread) {
+  struct buffer flag = scratch(PINNED, sizeof(unsigned));
+  pthread_t thread;
+  idle_for(CU_STREAM_PER_THREAD, 0);
+  MPI_Barrier(WORLD);
+  wait_for_flag(CU_STREAM_PER_THREAD, flag);
+  CHECK(pthread_create(&thread, NULL, communicate_then_raise, flag.at) == 0);
+  for (int i = 0; i < 2000; i++) idle_for(CU_STREAM_PER_THREAD, 0);
+  pthread_join(thread, NULL);
+}
+
 // The first stream's kernel ends only after the second's, though both are launched alike.
 CASE(same_kernel_on_two_streams_overlaps) {
   struct buffer flags[] = {scratch(DEVICE, sizeof(unsigned)), scratch(DEVICE, sizeof(unsigned))};
-  CUfunction wait = find_kernel(kernels, "wait_for_flag");
-  unsigned line = __LINE__;
   CU(cuMemsetD32Async(ADDRESS(flags[1]), 1, 1, other_stream));
   EACH_STEP(seed) {
     CU(cuMemsetD32Async(ADDRESS(flags[0]), 0, 1, stream));
     CU(cuCtxSynchronize());
-    launch(wait, stream, 0, (void *[]){&flags[0].at, &line, &first_mismatch.at});
-    launch(wait, other_stream, 0, (void *[]){&flags[1].at, &line, &first_mismatch.at});
+    wait_for_flag(stream, flags[0]);
+    wait_for_flag(other_stream, flags[1]);
     CU(cuMemsetD32Async(ADDRESS(flags[0]), 1, 1, other_stream));
   }
 }
@@ -139,6 +200,16 @@ CASE(download_to_pinned_memory_is_polled) {
   }
 }
 
+// Each but the first follows a real wait, so the program counts on no room on the GPU for it.
+CASE(downloads_with_no_kernel_between) {
+  struct buffer cell = scratch(DEVICE, KIB), host = scratch(HOST, KIB);
+  fill(cell, 1);
+  EACH_STEP(step) {
+    fill(host, BLANK);
+    download_and_expect(host, cell, 1);
+  }
+}
+
 CASE(download_past_the_end_is_refused) {
   struct buffer cell = scratch(DEVICE, 2 * MIB);
   char host[64];
@@ -156,4 +227,7 @@ CASE(kept_kernel_runs_while_the_host_sleeps) {
   CHECK(cuStreamQuery(stream) == CUDA_SUCCESS);
 }
 
-int main(int argc, char **argv) { return run_warm_gpu_cases(argc, argv); }
+int main(int argc, char **argv) {
+  thread_level = MPI_THREAD_SERIALIZED;
+  return run_warm_gpu_cases(argc, argv);
+}

@@ -63,4 +63,5 @@ errors! {
     CAPTURED_EVENT = 907, c"the event was last recorded in a capture";
     STREAM_CAPTURE_WRONG_THREAD = 908, c"the capture began on another thread";
     GRAPH_EXEC_UPDATE_FAILURE = 910, c"the graph differs from the executable in more than parameters";
+    INVALID_CLUSTER_SIZE = 912, c"the grid is not made of whole clusters";
 }

@@ -3,7 +3,7 @@
 use std::{ptr, slice};
 
 use crate::{
-    capture,
+    capture, driver_lock,
     error::{Error, Result, require},
     memory::regions::{self, Kind},
     operation::Operation,
@@ -203,7 +203,7 @@ fn is_captured(stream: &Stream, style: Style) -> Result<bool> {
 fn submit(stream: &Stream, operation: Operation, waits: bool) -> Result {
     let end = stream.submit(Vec::new(), operation);
     if waits {
-        crate::driver_lock::hold_during(|| stream.wait_until(&end))?;
+        driver_lock::hold_during(|| stream.wait_until(&end))?;
     }
     Ok(())
 }

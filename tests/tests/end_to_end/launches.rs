@@ -1,13 +1,10 @@
 //! Kernels that are kept back or replayed in a graph, and small downloads.
 
+use onstream_tests::Job;
 use onstream_tests::counter::{DOWNLOADS, REPLAYED};
-use onstream_tests::site::Device;
-use onstream_tests::{Job, ONSTREAM};
-
-const SIDE_BY_SIDE: &[Device] = &[Device::Emulator, Device::SharedByMps];
 
 fn job(cases: &str) -> Job {
-    Job::new(&format!("launches {cases}")).only_under("openmpi").only_on(SIDE_BY_SIDE)
+    Job::new(&format!("launches {cases}")).only_under("openmpi").never_time_sliced()
 }
 
 #[test]
@@ -18,12 +15,30 @@ fn runs_keep_the_order_and_the_errors_of_their_calls() {
     job(cases).env("CUEMU_SEED=").passes().counts(REPLAYED, 1000..);
 }
 
-/// A report would take every call by the longer way.
 #[test]
 fn runs_keep_their_order_with_no_report() {
     let job =
         job("callback_from_mpi_follows_the_kernels_before_it other_calls_follow_the_kernels_before_them");
-    job.preload(&[ONSTREAM]).env("ONSTREAM_MODE=auto").env("ONSTREAM_REPORT=").passes();
+    job.without_report().passes();
+}
+
+#[test]
+fn changes_to_clusters_and_textures_take_effect() {
+    let job = job("cluster_size_changes texture_reference_is_bound_again").only_emulated();
+    job.passes().counts(REPLAYED, 1..);
+}
+
+#[test]
+fn full_queue_holds_up_no_other_thread() {
+    job("queue_fills_behind_a_kernel_that_waits_for_a_thread").without_report().passes();
+}
+
+/// A peer's kernel may fill the GPU until this rank goes on. Each emulated rank has room, so only the count tells.
+#[test]
+fn download_needs_no_room_that_a_peer_may_hold() {
+    let job = job("downloads_with_no_kernel_between");
+    job.passes().counts(DOWNLOADS, ..10);
+    job.ranks(1).passes().counts(DOWNLOADS, 60..);
 }
 
 #[test]

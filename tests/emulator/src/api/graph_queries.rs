@@ -1,6 +1,6 @@
 //! Looking into graphs.
 
-use super::modules::FUNCTIONS;
+use super::functions::FUNCTIONS;
 use crate::{
     context::CONTEXTS,
     error::{Error, Result, require},

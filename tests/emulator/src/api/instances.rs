@@ -155,6 +155,14 @@ pub extern "C" fn cuGraphUpload(instance: Handle, stream: Handle) -> Result {
     INSTANCES.get(instance).map(drop)
 }
 
+fn submit_alone(operation: &Arc<Operation>, stream: Handle) -> Result {
+    if let Operation::Record(event) = **operation {
+        return cuEventRecord(event, stream);
+    }
+    let nodes = vec![Node { operation: Arc::clone(operation), dependents: Vec::new() }];
+    Stream::find(stream)?.enqueue(Operation::Graph(Arc::new(Graph { nodes, ..Graph::default() })))
+}
+
 #[unsafe(no_mangle)]
 pub extern "C" fn cuGraphLaunch(handle: Handle, stream_handle: Handle) -> Result {
     let stream = Stream::find(stream_handle)?;
@@ -165,16 +173,7 @@ pub extern "C" fn cuGraphLaunch(handle: Handle, stream_handle: Handle) -> Result
     if graph.nodes.iter().any(|node| matches!(*node.operation, Operation::Record(_))) {
         stream.submit(std::mem::take(&mut after), Operation::Nothing);
         for index in graph.order()? {
-            let node = Node { operation: Arc::clone(&graph.nodes[index].operation), dependents: Vec::new() };
-            match *node.operation {
-                Operation::Record(event) => cuEventRecord(event, stream_handle)?,
-                _ => {
-                    _ = stream.submit(
-                        Vec::new(),
-                        Operation::Graph(Arc::new(Graph { nodes: vec![node], ..Graph::default() })),
-                    )
-                }
-            }
+            submit_alone(&graph.nodes[index].operation, stream_handle)?;
         }
         graph = Arc::new(Graph { nodes: Vec::new(), references: graph.references.clone() });
     }

@@ -1,6 +1,6 @@
 //! Kernel launches.
 
-use super::modules::FUNCTIONS;
+use super::functions::FUNCTIONS;
 use crate::{
     error::{Error, Result, require},
     ffi::In,
@@ -19,6 +19,9 @@ pub struct LaunchConfig {
 
 pub fn kernel_operation(handle: Handle, shape: Shape, arguments: &Arguments) -> Result<Operation> {
     let function = FUNCTIONS.get(handle)?;
+    let has_whole_clusters =
+        (0..3).all(|axis| shape.grid[axis].is_multiple_of(function.cluster[axis].max(1)));
+    require(has_whole_clusters, Error::INVALID_CLUSTER_SIZE)?;
     Launch::new(handle, function.image, function.index, shape, arguments).map(Operation::Kernel)
 }
 

@@ -3,9 +3,9 @@
 use std::ffi::c_char;
 
 use super::{
-    allocation::*, captures::*, contexts::*, copies::*, devices::*, events::*, graph_queries::*, graphs::*,
-    host_memory::*, instances::*, launches::*, memory_operations::*, memsets::*, modules::*, per_thread,
-    pointers::*, streams::*, user_objects::*, virtual_memory::*,
+    allocation::*, captures::*, contexts::*, copies::*, devices::*, events::*, functions::*,
+    graph_queries::*, graphs::*, host_memory::*, instances::*, launches::*, memory_operations::*, memsets::*,
+    modules::*, per_thread, pointers::*, streams::*, user_objects::*, virtual_memory::*,
 };
 use crate::{
     device::DRIVER_VERSION,
@@ -128,9 +128,11 @@ const EXPORTS: &[Export] = exports! {
     cuStreamWriteValue32_v2: 11070, cuStreamWriteValue64_v2: 11070,
 
     cuModuleLoad: 2000, cuModuleLoadData: 2000, cuModuleLoadDataEx: 2010, cuModuleUnload: 2000,
-    cuModuleGetFunction: 2000, cuModuleGetGlobal_v2: 3020, cuFuncLoad: 12040, cuFuncGetName: 12030,
-    cuFuncGetParamInfo: 12040, cuFuncGetAttribute: 2020,
-    cuOccupancyMaxActiveBlocksPerMultiprocessor: 6050,
+    cuModuleGetFunction: 2000, cuModuleGetGlobal_v2: 3020, cuModuleGetTexRef: 2000,
+    cuTexRefSetAddress_v2: 3020,
+
+    cuFuncLoad: 12040, cuFuncGetName: 12030, cuFuncGetParamInfo: 12040, cuFuncGetAttribute: 2020,
+    cuFuncSetAttribute: 9000, cuOccupancyMaxActiveBlocksPerMultiprocessor: 6050,
 
     cuLaunchKernel: 4000, cuLaunchKernelEx: 11060,
 

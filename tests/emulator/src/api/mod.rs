@@ -6,6 +6,7 @@ mod contexts;
 mod copies;
 mod devices;
 mod events;
+mod functions;
 mod graph_queries;
 mod graphs;
 mod host_memory;

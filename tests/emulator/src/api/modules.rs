@@ -1,4 +1,4 @@
-//! Modules, and the functions and variables in them.
+//! Modules, and finding what is in them.
 
 use std::{
     ffi::{OsStr, c_char},
@@ -8,13 +8,13 @@ use std::{
     sync::Arc,
 };
 
+use super::functions::{FUNCTIONS, Function};
 use crate::{
     context::{self, Context},
-    device,
     error::{Error, Result, require},
     ffi::{In, Out},
     handles::{Family, Handle, Table},
-    kernel::{Image, Kernel},
+    kernel::Image,
     memory::regions::{self, Kind, Region},
 };
 
@@ -22,26 +22,11 @@ use crate::{
 const ONSTREAM_MODULES: &[&[u8]] = include!(concat!(env!("OUT_DIR"), "/modules.rs"));
 
 static MODULES: Table<Arc<Module>> = Table::new(Family::Module);
-pub static FUNCTIONS: Table<Function> = Table::new(Family::Function);
 
 struct Module {
     context: Arc<Context>,
     image: Arc<Image>,
     functions: Vec<Handle>,
-}
-
-#[derive(Clone)]
-pub struct Function {
-    pub context_id: u64,
-    pub image: Arc<Image>,
-    /// An index into the image's kernels.
-    pub index: usize,
-}
-
-impl Function {
-    fn kernel(&self) -> &Kernel {
-        &self.image.kernels[self.index]
-    }
 }
 
 impl Drop for Module {
@@ -64,7 +49,8 @@ fn install(module: &Out<Handle>, context: Arc<Context>, image: Image) -> Result 
     context::wait_for_device();
     context.fault.check()?;
     let image = Arc::new(image);
-    let function = |index| Function { context_id: context.id, image: Arc::clone(&image), index };
+    let function =
+        |index| Function { context_id: context.id, image: Arc::clone(&image), index, cluster: [0; 3] };
     let functions = (0..image.kernels.len()).map(|index| FUNCTIONS.insert(function(index))).collect();
     module.set(MODULES.insert(Arc::new(Module { context, image, functions })))
 }
@@ -139,9 +125,8 @@ pub extern "C" fn cuModuleGetGlobal_v2(
     module: Handle,
     name: In<c_char>,
 ) -> Result {
-    let (module, name) = (MODULES.get(module)?, name.text()?.to_string_lossy());
-    let variable = module.image.variables.iter().find(|variable| variable.name == name);
-    let variable = variable.ok_or(Error::NOT_FOUND)?;
+    let module = MODULES.get(module)?;
+    let variable = module.image.variable(name.text()?)?;
     let mut regions = regions::lock();
     if regions.containing(variable.range.start).is_none() {
         let kind = Kind::Variable { managed: variable.managed };
@@ -152,52 +137,20 @@ pub extern "C" fn cuModuleGetGlobal_v2(
     Ok(())
 }
 
-/// A function is loaded with its module.
+/// Any `__device__` pointer serves as a texture reference, and its address as the handle.
 #[unsafe(no_mangle)]
-pub extern "C" fn cuFuncLoad(function: Handle) -> Result {
-    FUNCTIONS.get(function).map(drop)
+pub extern "C" fn cuModuleGetTexRef(reference: Out<Handle>, module: Handle, name: In<c_char>) -> Result {
+    reference.set(MODULES.get(module)?.image.variable(name.text()?)?.range.start)
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuFuncGetName(name: Out<*const c_char>, function: Handle) -> Result {
-    name.set(FUNCTIONS.get(function)?.kernel().name.as_ptr())
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cuFuncGetParamInfo(
-    function: Handle,
-    index: usize,
+pub extern "C" fn cuTexRefSetAddress_v2(
     offset: Out<usize>,
-    size: Out<usize>,
+    reference: Handle,
+    address: usize,
+    _size: usize,
 ) -> Result {
-    let function = FUNCTIONS.get(function)?;
-    let parameter = function.kernel().parameters.get(index).ok_or(Error::INVALID_VALUE)?;
-    size.set_if_wanted(parameter.size);
-    offset.set(parameter.offset)
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cuFuncGetAttribute(value: Out<u32>, attribute: u32, function: Handle) -> Result {
-    FUNCTIONS.get(function)?;
-    // The names are those of `CU_FUNC_ATTRIBUTE_*`.
-    value.set(match attribute {
-        0 => device::MAX_THREADS_PER_BLOCK,
-        4 => 32,     // NUM_REGS
-        5 | 6 => 80, // PTX_VERSION, BINARY_VERSION
-        8 => device::SHARED_MEMORY_PER_BLOCK,
-        16.. => return Err(Error::INVALID_VALUE),
-        _ => 0,
-    })
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
-    blocks: Out<u32>,
-    function: Handle,
-    threads_per_block: i32,
-    _shared_bytes: usize,
-) -> Result {
-    FUNCTIONS.get(function)?;
-    require(threads_per_block > 0, Error::INVALID_VALUE)?;
-    blocks.set(device::blocks_per_multiprocessor(threads_per_block.cast_unsigned()))
+    let is_bound = MODULES.all().iter().any(|module| module.image.bind(reference, address));
+    offset.set_if_wanted(0);
+    require(is_bound, Error::INVALID_HANDLE)
 }

@@ -1,12 +1,14 @@
 //! A loaded copy of a shared object that `compile-kernels` made.
 
 use std::{
+    collections::BTreeMap,
     ffi::{CStr, CString, c_void},
     fs::File,
     io::Write,
     ops::Range,
     os::fd::AsRawFd,
     ptr, slice,
+    sync::Mutex,
 };
 
 use elf::{ElfBytes, abi, endian::NativeEndian};
@@ -32,9 +34,13 @@ pub struct Variable {
     pub managed: bool,
 }
 
+/// The address that each texture reference is bound to, by the address of the pointer that stands for it.
+pub type Bindings = BTreeMap<usize, usize>;
+
 pub struct Image {
     pub kernels: Vec<Kernel>,
     pub variables: Vec<Variable>,
+    pub(super) bindings: Mutex<Bindings>,
     /// The size of its thread-local storage, which holds the `__shared__` variables.
     block_storage_size: usize,
     library: Library,
@@ -55,6 +61,7 @@ impl Image {
         let mut image = Self {
             kernels: Vec::new(),
             variables: Vec::new(),
+            bindings: Mutex::default(),
             block_storage_size: storage.map_or(0, |s| s.p_memsz).try_into().ok()?,
             library: Library::open(bytes).ok()?,
         };
@@ -75,6 +82,23 @@ impl Image {
             }
         }
         (!image.kernels.is_empty()).then_some(image)
+    }
+
+    pub fn variable(&self, name: &CStr) -> Result<&Variable> {
+        self.variables
+            .iter()
+            .find(|variable| variable.name.as_bytes() == name.to_bytes())
+            .ok_or(Error::NOT_FOUND)
+    }
+
+    /// For the launches that are made from now on. False if no pointer of this image lies at `reference`.
+    pub fn bind(&self, reference: usize, address: usize) -> bool {
+        let pointer = reference..reference.saturating_add(size_of::<usize>());
+        let is_ours = self.variables.iter().any(|variable| variable.range == pointer);
+        if is_ours {
+            self.bindings.lock().unwrap().insert(reference, address);
+        }
+        is_ours
     }
 
     /// The calling thread's copy of the `__shared__` variables. It exists once a block has run.

@@ -1,11 +1,11 @@
-//! A kernel with its shape and a copy of its arguments.
+//! A kernel with its shape, and a copy of its arguments and texture bindings.
 
 use std::{
     slice,
     sync::{Arc, OnceLock},
 };
 
-use super::{Image, Kernel, contract::Parameter, grid};
+use super::{Image, Kernel, contract::Parameter, grid, image::Bindings};
 use crate::{
     device,
     error::{Error, Result, require},
@@ -95,6 +95,7 @@ pub struct Launch {
     pub shape: Shape,
     kernel: usize,
     packed: Vec<Line>,
+    bindings: Bindings,
     addresses: OnceLock<Vec<usize>>,
 }
 
@@ -114,7 +115,8 @@ impl Launch {
         // SAFETY: the lines are at least `size` initialised bytes, without padding.
         let bytes = unsafe { slice::from_raw_parts_mut(packed.as_mut_ptr().cast(), size) };
         arguments.pack(parameters, bytes)?;
-        Ok(Self { function, image, shape, kernel, packed, addresses: OnceLock::new() })
+        let bindings = image.bindings.lock().unwrap().clone();
+        Ok(Self { function, image, shape, kernel, packed, bindings, addresses: OnceLock::new() })
     }
 
     pub(super) fn kernel(&self) -> &Kernel {
@@ -132,6 +134,10 @@ impl Launch {
     }
 
     pub fn run(&self, worker: &mut Worker) -> Result {
+        for (&reference, &address) in &self.bindings {
+            // SAFETY: `Image::bind` found a pointer there, and the launch holds the image.
+            unsafe { (reference as *mut usize).write_volatile(address) };
+        }
         grid::run(self, worker)
     }
 }
