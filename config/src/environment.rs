@@ -15,8 +15,6 @@ pub const NODE: &str = "ONSTREAM_NODE";
 
 const KNOWN: [&str; 5] = [CONFIG, MODE, REPORT, TRACE, NODE];
 const PREFIX: &str = "ONSTREAM_";
-/// The emulated driver reads these itself.
-const EMULATOR_PREFIX: &str = "ONSTREAM_EMULATOR_";
 
 /// Why there are no settings. The message is complete as it stands.
 #[derive(Debug, thiserror::Error)]
@@ -70,6 +68,5 @@ impl Settings {
 
 fn misspelling(name: &str) -> Option<UnknownChoice> {
     let meant_for_us = name.to_uppercase().starts_with(PREFIX);
-    let understood = KNOWN.contains(&name) || name.starts_with(EMULATOR_PREFIX);
-    (meant_for_us && !understood).then(|| UnknownChoice::new("variable", name, KNOWN))
+    (meant_for_us && !KNOWN.contains(&name)).then(|| UnknownChoice::new("variable", name, KNOWN))
 }

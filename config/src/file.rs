@@ -9,8 +9,9 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::choice::choose;
+use crate::keys::{SETTINGS, Setting};
 use crate::pattern::IdPattern;
-use crate::settings::{Rule, SETTINGS, Setting};
+use crate::settings::Rule;
 use crate::{Mode, Settings};
 
 const MAX_BYTES: usize = 1 << 20;

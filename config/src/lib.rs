@@ -4,6 +4,7 @@ mod choice;
 mod comm_id;
 pub mod environment;
 mod file;
+mod keys;
 mod pattern;
 mod settings;
 pub mod writing;

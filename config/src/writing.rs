@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::settings::SETTINGS;
+use crate::keys::SETTINGS;
 use crate::{Mode, Settings};
 
 const HELP_COLUMNS: usize = 100;

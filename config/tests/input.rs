@@ -114,7 +114,7 @@ fn a_misspelt_variable_warns_and_a_bad_mode_stops() {
         let (_, warnings) = load_variables(&[(name, "auto")]).unwrap();
         assert_says(&warnings.concat(), &[name, "did you mean \"ONSTREAM_MODE\""]);
     }
-    let others = [("ONSTREAM_EMULATOR_SEED", "1"), ("HOME", "/")];
+    let others = [("CUEMU_SEED", "1"), ("HOME", "/")];
     assert!(load_variables(&others).unwrap().1.is_empty());
 
     let error = load_variables(&[("ONSTREAM_MODE", "1")]).unwrap_err();
