@@ -1,7 +1,8 @@
 //! The daemon's own part of a trace: what it sends to other nodes.
 
 use std::cell::RefCell;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
 use onstream_node::membership::messages::Job;
@@ -52,7 +53,7 @@ pub fn record(own: NodeId, from: Slot, to: FarRank, from_gpu: bool, bytes: usize
 }
 
 #[cold]
-fn open(header: &Header, folder: &std::path::Path, limit: Option<usize>) -> std::io::Result<State> {
+fn open(header: &Header, folder: &Path, limit: Option<usize>) -> io::Result<State> {
     let (notes, log, scribe) = create(folder, header, limit)?;
     let write = move || {
         _ = notes.write(&scribe.run().map_or_else(|it| Note::Broken(it.to_string()), |()| Note::Finished))
