@@ -101,7 +101,7 @@ CASE(calls_return_at_once_and_messages_keep_their_order) {
 
 static CUgraph captured_shift(struct buffer out, struct buffer in) {
   CUgraph graph;
-  CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  begin_capture();
   start_shift(out, in, 5, stream);
   OK(MPIX_Waitall_enqueue(2, requests, statuses, ON(stream)));
   CU(cuStreamEndCapture(stream, &graph));
@@ -144,13 +144,6 @@ static CUgraph branched_shift(struct buffer out, struct buffer in) {
 }
 
 static CUgraph (*const shifts[])(struct buffer, struct buffer) = {captured_shift, chained_shift, branched_shift};
-
-static CUgraphExec instantiate(CUgraph graph) {
-  CUgraphExec executable;
-  CU(cuGraphInstantiate(&executable, graph, 0));
-  CU(cuGraphDestroy(graph));
-  return executable;
-}
 
 CASE(graphs_pass_a_host_value_round_the_ring) {
   CUstream launchers[] = {stream, NULL};

@@ -1,34 +1,22 @@
 // Misuse of MPI-ACX's API reaches the error handler, and leaves the requests as they were.
+#include "error_counts.h"
 #include "harness.h"
 
 #include <mpi-acx.h>
 
-static int handled, last_code;
-
-static void note_error(MPI_Comm *comm, int *code, ...) {
-  CHECK(*comm == WORLD);
-  handled++;
-  last_code = *code;
-}
-
 static void check_refused(int class, int code) {
-  int found;
-  MPI_Error_class(last_code, &found);
-  CHECK(code != MPI_SUCCESS && handled-- == 1 && found == class);
+  CHECK(code != MPI_SUCCESS && handled-- == 1 && handled_class == class);
 }
 
 int main(void) {
   int out = 7, in = 0;
   MPIX_Request request, pair[2];
-  MPI_Errhandler handler;
   MPI_Datatype uncommitted;
   CHECK(MPIX_Init() != MPI_SUCCESS);
   start_mpi();
   start_gpu();
   CHECK(MPIX_Init() == MPI_SUCCESS);
-  MPI_Comm_create_errhandler(note_error, &handler);
-  MPI_Comm_set_errhandler(WORLD, handler);
-  MPI_Errhandler_free(&handler);
+  count_errors();
 
   const int on = MPIX_QUEUE_CUDA_STREAM;
   MPI_Type_contiguous(1, MPI_INT, &uncommitted);

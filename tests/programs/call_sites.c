@@ -129,9 +129,7 @@ CASE(crowded) {
 }
 
 int main(int argc, char **argv) {
-  start_gpu();
-  start_mpi();
-  warm_up();
+  start_warm();
   out = allocate(DEVICE, 4 * KIB), in = allocate(DEVICE, 4 * KIB);
   return run_cases(argc, argv, finish_case);
 }

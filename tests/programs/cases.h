@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
+#define HAS_MPI_4_CALLS (MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5)
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
@@ -115,4 +116,9 @@ static inline int run_cases(int argc, char **argv, void (*after_each)(void)) {
     MPI_Barrier(WORLD);
   }
   return finish_mpi();
+}
+
+static inline int run_host_cases(int argc, char **argv) {
+  start_mpi();
+  return run_cases(argc, argv, NULL);
 }

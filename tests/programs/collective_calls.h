@@ -10,6 +10,8 @@ enum collective {
 enum form { BLOCKING, NONBLOCKING, PERSISTENT };
 
 #define FROM_TO(item, first, last) for (int item = (first); item <= (int)(last); item++)
+// All but those of a neighbourhood.
+#define EACH_COLLECTIVE(collective) FROM_TO(collective, BCAST, EXSCAN)
 #define EACH_FORM(form) FROM_TO(form, BLOCKING, PERSISTENT)
 
 // A side of a call has one block, or one for each peer.

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 static void try_each_on(const struct group *group) {
-  FROM_TO(collective, BCAST, EXSCAN)
+  EACH_COLLECTIVE(collective)
     TRY(collective, collective % 3, .count = 24, .root = collective, .in_place = collective % 2, .group = group);
 }
 
@@ -40,7 +40,7 @@ CASE(duplicated_without_blocking) {
 // Only within a communicator need ranks agree on the order.
 CASE(two_communicators_in_either_order) {
   struct group line = open_line();
-  FROM_TO(collective, BCAST, EXSCAN) {
+  EACH_COLLECTIVE(collective) {
     struct trial *trials[] = {PREPARE(collective, NONBLOCKING, .count = 24),
                               PREPARE(collective, NONBLOCKING, .count = 24, .group = &line)};
     EACH(trial, trials) load(*trial);

@@ -18,7 +18,7 @@ CASE(between_kernels) {
 }
 
 CASE(large_between_kernels) {
-  FROM_TO(collective, BCAST, EXSCAN)
+  EACH_COLLECTIVE(collective)
     TRY(collective, collective % 3, .count = LARGE, .root = 1, .in_place = collective % 4 == 1, .hurried = true);
 }
 

@@ -1,7 +1,6 @@
 // Every collective over all ranks, in every form, size, layout and kind of memory.
 #include "trials.h"
 
-#define EACH_COLLECTIVE(collective) FROM_TO(collective, BCAST, EXSCAN)
 #define INTS(bytes) ((int)((bytes) / sizeof(int)))
 
 // Goes through the forms, placements and roots by strides that share no factor, for cases too slow for all of them.
@@ -89,7 +88,7 @@ CASE(medium) {
 
 CASE(medium_in_all) {
   try_size(INTS(300 * KIB) / ranks);
-  FROM_TO(collective, BCAST, EXSCAN)
+  EACH_COLLECTIVE(collective)
     if (traits[collective].sent == ONE && traits[collective].received == ONE)
       FROM_TO(in_place, false, true)
         TRY(collective, .count = INTS(300 * KIB) + 1, .root = ranks - 2, .in_place = in_place);

@@ -1,8 +1,6 @@
 // Communicators whose ranks cannot simply vote with their parent's.
 #include "cases.h"
 
-#define HAS_MPI_4_CALLS (MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5)
-
 static void swap_and_free(MPI_Comm comm, int other) {
   int from = -1;
   MPI_Sendrecv(&rank, 1, MPI_INT, other, 0, &from, 1, MPI_INT, other, 0, comm, MPI_STATUS_IGNORE);
@@ -91,7 +89,4 @@ CASE(key_on_a_nonblocking_copy) {
 }
 #endif
 
-int main(int argc, char **argv) {
-  start_mpi();
-  return run_cases(argc, argv, NULL);
-}
+int main(int argc, char **argv) { return run_host_cases(argc, argv); }

@@ -5,8 +5,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#define IGNORE MPI_STATUS_IGNORE
-
 static MPI_Comm untagged;
 #define EACH_COMM(comm) for (MPI_Comm comm = WORLD; comm != MPI_COMM_NULL; comm = comm == WORLD ? untagged : MPI_COMM_NULL)
 
@@ -384,10 +382,7 @@ CASE(misuse) {
 
 int main(int argc, char **argv) {
   thread_level = MPI_THREAD_MULTIPLE;
-  start_gpu();
-  start_mpi();
-  warm_up();
-  untagged = duplicate_in_mode(WORLD, "off");
-  MPI_Comm_set_errhandler(untagged, MPI_ERRORS_RETURN);
+  start_warm();
+  untagged = returning(duplicate_in_mode(WORLD, "off"));
   return run_cases(argc, argv, finish_case);
 }

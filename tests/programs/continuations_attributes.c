@@ -2,8 +2,6 @@
 #include "error_counts.h"
 #include "queues.h"
 
-#define IGNORE MPI_STATUS_IGNORE
-
 static MPI_Comm comms[2];
 static int counting;
 
@@ -201,9 +199,7 @@ CASE(misuse) {
 }
 
 int main(int argc, char **argv) {
-  start_gpu();
-  start_mpi();
-  warm_up();
+  start_warm();
   comms[0] = WORLD;
   comms[1] = duplicate_in_mode(WORLD, "off");
   MPIX_Request_create_keyval(count_deletion, &counting, comms);

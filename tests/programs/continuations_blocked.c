@@ -2,8 +2,6 @@
 // The program asks for no threads.
 #include "queues.h"
 
-#define IGNORE MPI_STATUS_IGNORE
-
 static MPI_Comm untagged;
 static MPI_Request continuations;
 static struct buffer data;

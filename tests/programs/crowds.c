@@ -100,6 +100,5 @@ int main(int argc, char **argv) {
   count = (int)setting("TEST_CROWD", 100000);
   values = calloc(count, sizeof *values);
   requests = calloc(count, sizeof *requests);
-  start_mpi();
-  return run_cases(argc, argv, NULL);
+  return run_host_cases(argc, argv);
 }

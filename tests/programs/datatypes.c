@@ -1,5 +1,5 @@
 // Derived datatypes in host and device memory. MPI's own pack and unpack, on the host, say what is right.
-#include "harness.h"
+#include "mirrors.h"
 
 #define SPAN (4 * MIB)
 // Buffers are passed this far in, to leave room for negative displacements.
@@ -24,14 +24,6 @@ static size_t reach(struct layout layout) {
   return 2 * ORIGIN + layout.count * extent + true_extent;
 }
 
-static void expect_equal(struct buffer actual, struct buffer expected) {
-  struct buffer copy = on_device(actual) ? scratch(HOST, actual.size) : actual;
-  if (on_device(actual)) CU(cuMemcpyDtoH(copy.at, ADDRESS(actual), actual.size));
-  for (size_t i = 0; i < copy.size; i++)
-    if (copy.at[i] != expected.at[i])
-      FAIL("byte %zu of %zu is wrong in memory of kind %d", i, copy.size, actual.memory);
-}
-
 // Both layouts hold the same sequence of basic types. Whole buffers are compared, so gaps are too.
 static void transfer(struct layout from, struct layout to) {
   struct buffer source = scratch(HOST, reach(from)), expected = scratch(HOST, reach(to));
@@ -50,7 +42,7 @@ static void transfer(struct layout from, struct layout to) {
                  &status);
     MPI_Get_count(&status, to.type, &count);
     CHECK(count == (packed_bytes ? to.count : 0));
-    expect_equal(in, expected);
+    expect_same(on_device(in) ? "device memory" : "host memory", in, expected);
   }
   free(packed);
 }

@@ -53,10 +53,7 @@ static void run_steps(void *(*find)(const char *name, bool takes_stream), CUstre
 }
 
 static void *linked(const char *name, bool takes_stream) {
-#define LINKED(function) \
-  { \
-    #function, (void *)function \
-  }
+#define LINKED(function) {#function, (void *)function}
   const struct {
     const char *name;
     void *function;

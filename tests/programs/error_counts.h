@@ -1,4 +1,4 @@
-// An error handler that counts its calls.
+// An error handler that counts its calls, and the classes of errors.
 #pragma once
 #include "cases.h"
 
@@ -21,6 +21,11 @@ static inline void count_errors(void) {
   MPI_Comm_create_errhandler(count_error, &handler);
   MPI_Comm_set_errhandler(WORLD, handler);
   MPI_Errhandler_free(&handler);
+}
+
+static inline MPI_Comm returning(MPI_Comm comm) {
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  return comm;
 }
 
 // What a call returns after a handler of the program's own differs between MPIs.

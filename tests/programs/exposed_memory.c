@@ -103,7 +103,7 @@ DELIVERY_CASE(pinned_uploaded_by_a_graph) {
   CUgraph graph;
   CUgraphExec executable;
   staging = scratch(PINNED, table.size);
-  CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  begin_capture();
   CU(cuMemcpyHtoDAsync(ADDRESS(table), staging.at, table.size, stream));
   CU(cuStreamEndCapture(stream, &graph));
   CU(cuGraphInstantiate(&executable, graph, 0));

@@ -13,7 +13,4 @@ CASE(agrees) {
   MPI_Comm_free(&copy);
 }
 
-int main(int argc, char **argv) {
-  start_mpi();
-  return run_cases(argc, argv, NULL);
-}
+int main(int argc, char **argv) { return run_host_cases(argc, argv); }

@@ -72,23 +72,19 @@ WAITING_CASE(underlying_mpi_copies_on_the_device) {
   MPI_Comm_free(&untagged);
 }
 
-// In this mode a blocking driver call from any thread, ours too, would spoil the capture.
+// In the global mode of capture a blocking driver call from any thread, ours too, would spoil the capture.
 WAITING_CASE(stream_captured) {
   struct buffer target = allocate(DEVICE, KIB);
-  CUgraph graph;
-  CUgraphExec executable;
   produce(target, BLANK);
-  CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  begin_capture();
   fill(target, 9);
   usleep(1500 * delay_ms());
-  CU(cuStreamEndCapture(stream, &graph));
-  CU(cuGraphInstantiate(&executable, graph, 0));
+  CUgraphExec executable = end_capture();
   expect(target, BLANK);
   CU(cuGraphLaunch(executable, stream));
   expect(target, 9);
   synchronize();
   CU(cuGraphExecDestroy(executable));
-  CU(cuGraphDestroy(graph));
   release(target);
 }
 

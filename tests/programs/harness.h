@@ -71,6 +71,12 @@ static inline void produce_slowly(struct buffer buffer, unsigned seed) {
   produce(buffer, seed);
 }
 
+// Device memory is copied by a kernel on `queue`, and the rest by the host, at once.
+static inline void copy_on(CUstream queue, struct buffer to, struct buffer from) {
+  if (on_device(to)) launch(copy_kernel, queue, to.size, (void *[]){&to.at, &from.at, &to.size});
+  else memcpy(to.at, from.at, to.size);
+}
+
 static inline void verify_at(unsigned line, CUstream queue, struct buffer buffer, unsigned seed) {
   launch(verify_kernel, queue, buffer.size, (void *[]){&buffer.at, &buffer.size, &seed, &line, &first_mismatch.at});
 }
@@ -103,6 +109,22 @@ static inline struct buffer scratch(enum memory memory, size_t size) {
 
 static inline void shift(struct buffer out, struct buffer in) {
   MPI_Sendrecv(BYTES(out), right, 0, BYTES(in), left, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+// Destroys the graph.
+static inline CUgraphExec instantiate(CUgraph graph) {
+  CUgraphExec executable;
+  CU(cuGraphInstantiate(&executable, graph, 0));
+  CU(cuGraphDestroy(graph));
+  return executable;
+}
+
+static inline void begin_capture(void) { CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL)); }
+
+static inline CUgraphExec end_capture(void) {
+  CUgraph graph;
+  CU(cuStreamEndCapture(stream, &graph));
+  return instantiate(graph);
 }
 
 static inline void finish_case(void) {
@@ -141,6 +163,12 @@ static inline void warm_up(void) {
   finish_case();
 }
 
+static inline void start_warm(void) {
+  start_gpu();
+  start_mpi();
+  warm_up();
+}
+
 static inline int run_gpu_cases(int argc, char **argv) {
   start_gpu();
   start_mpi();
@@ -148,9 +176,7 @@ static inline int run_gpu_cases(int argc, char **argv) {
 }
 
 static inline int run_warm_gpu_cases(int argc, char **argv) {
-  start_gpu();
-  start_mpi();
-  warm_up();
+  start_warm();
   return run_cases(argc, argv, finish_case);
 }
 

@@ -139,17 +139,13 @@ PENDING_CASE(host_function) {
 }
 
 PENDING_CASE(graph_with_a_download) {
-  CUgraph graph;
-  CUgraphExec executable;
-  CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  begin_capture();
   download_slowly(stream, seed);
-  CU(cuStreamEndCapture(stream, &graph));
-  CU(cuGraphInstantiate(&executable, graph, 0));
+  CUgraphExec executable = end_capture();
   CU(cuGraphLaunch(executable, other_stream));
   CU(cuStreamSynchronize(other_stream));
   expect(pinned, seed);
   CU(cuGraphExecDestroy(executable));
-  CU(cuGraphDestroy(graph));
 }
 
 // Pinned memory that is only ever copied must not cost the syncs that do not cover a copy.

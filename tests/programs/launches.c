@@ -7,10 +7,6 @@
 // Enough for a run to be learnt, and then to be replayed.
 #define EACH_STEP(seed) for (unsigned seed = 1; seed <= 60; seed++)
 
-static void copy_on(CUstream queue, struct buffer to, struct buffer from) {
-  launch(copy_kernel, queue, to.size, (void *[]){&to.at, &from.at, &to.size});
-}
-
 static void download_and_expect(struct buffer host, struct buffer device, unsigned seed) {
   CU(cuMemcpyDtoHAsync(host.at, ADDRESS(device), device.size, stream));
   synchronize();

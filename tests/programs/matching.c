@@ -171,11 +171,12 @@ static void shift_host_number(MPI_Comm comm, int to, int from, int expected) {
   CHECK(received == expected);
 }
 
-// MPI reuses the handle of a freed communicator, here for one that is not rerouted.
+// MPI reuses the handle of a freed communicator, here for one in another order, or one that is not rerouted.
 CASE(handle_reused) {
-  for (int i = 0; i < 20; i++) {
+  for (int i = 0; i < 24; i++) {
     MPI_Comm comm;
-    if (i % 2) {
+    if (i % 6 == 5) comm = duplicate_in_mode(WORLD, "off");
+    else if (i % 2) {
       MPI_Comm_idup(WORLD, &comm, sends);
       MPI_Wait(sends, MPI_STATUS_IGNORE);
     } else MPI_Comm_split(WORLD, 0, -rank, &comm);

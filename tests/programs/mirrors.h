@@ -50,12 +50,6 @@ static inline struct buffer copy_to_host(struct buffer from) {
   return copy;
 }
 
-// Device memory is copied by a kernel on `queue`, and the rest by the host, at once.
-static inline void copy_on(CUstream queue, struct buffer to, struct buffer from) {
-  if (on_device(to)) launch(copy_kernel, queue, to.size, (void *[]){&to.at, &from.at, &to.size});
-  else memcpy(to.at, from.at, to.size);
-}
-
 static inline void expect_same(const char *what, struct buffer actual, struct buffer expected) {
   struct buffer copy = actual.memory == HOST ? actual : copy_to_host(actual);
   if (memcmp(copy.at, expected.at, expected.size) != 0) {

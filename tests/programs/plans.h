@@ -133,7 +133,7 @@ static inline struct arrangement arrange(const struct plan *plan, bool sends) {
 }
 
 static inline struct arguments arguments_for(const struct arrangement *arranged, struct buffer buffer) {
-  return (struct arguments){buffer.at + arranged->origin, arranged->counts[0],   arranged->types[0],
-                       arranged->counts,             arranged->displacements, arranged->wide_counts,
-                       arranged->wide_displacements, arranged->types};
+  return (struct arguments){buffer.at + arranged->origin, arranged->counts[0], arranged->types[0], arranged->counts,
+                            arranged->displacements, arranged->wide_counts, arranged->wide_displacements,
+                            arranged->types};
 }

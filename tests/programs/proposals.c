@@ -156,7 +156,7 @@ CASE(misuse) {
   MPI_Comm_free(&untagged);
 }
 
-// tests/end_to_end/proposals.rs lists what a tool must see of this.
+// The runner's proposals.rs lists what a tool must see of this.
 CASE(each_api_once) {
   struct buffer out = scratch(DEVICE, KIB), in = scratch(DEVICE, KIB);
   MPI_Comm streamed = stream_comm(stream), bound = bound_comm(stream);

@@ -3,16 +3,9 @@
 #include "error_counts.h"
 #include "queues.h"
 
-#define IGNORE MPI_STATUS_IGNORE
-
 #define REFUSED(class, call) EXPECT_HANDLED(class, RETURNS(class, call))
 // For a call on another communicator than the world, which has been made to return its errors.
 #define RETURNS(class, call) CHECK(class_of(call) == (class))
-
-static inline MPI_Comm returning(MPI_Comm comm) {
-  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-  return comm;
-}
 
 static inline MPI_Datatype uncommitted_type(void) {
   MPI_Datatype type;

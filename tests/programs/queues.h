@@ -4,6 +4,7 @@
 
 #include <onstream.h>
 
+#define IGNORE MPI_STATUS_IGNORE
 #define ON(queue) MPIX_QUEUE_CUDA_STREAM, &(queue)
 // More calls in a row than a stream needs before its operations run ahead of it.
 #define STREAK 12
@@ -52,19 +53,4 @@ static inline void wait_until_open(void *unused) {
 static inline void block(CUstream queue) {
   is_open = 0;
   CU(cuLaunchHostFunc(queue, wait_until_open, NULL));
-}
-
-static inline CUgraphExec instantiate(CUgraph graph) {
-  CUgraphExec executable;
-  CU(cuGraphInstantiate(&executable, graph, 0));
-  CU(cuGraphDestroy(graph));
-  return executable;
-}
-
-static inline void begin_capture(void) { CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL)); }
-
-static inline CUgraphExec end_capture(void) {
-  CUgraph graph;
-  CU(cuStreamEndCapture(stream, &graph));
-  return instantiate(graph);
 }

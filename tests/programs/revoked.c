@@ -15,7 +15,4 @@ CASE(later_calls_fail) {
   MPI_Comm_free(&copy);
 }
 
-int main(int argc, char **argv) {
-  start_mpi();
-  return run_cases(argc, argv, NULL);
-}
+int main(int argc, char **argv) { return run_host_cases(argc, argv); }

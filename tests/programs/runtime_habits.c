@@ -37,7 +37,4 @@ CASE(handler_that_jumps) {
   MPI_Comm_free(&comm);
 }
 
-int main(int argc, char **argv) {
-  start_mpi();
-  return run_cases(argc, argv, NULL);
-}
+int main(int argc, char **argv) { return run_host_cases(argc, argv); }

@@ -128,7 +128,7 @@ ROUTE_CASE(shorter_than_the_buffer) {
   }
 }
 
-#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#if HAS_MPI_4_CALLS
 ROUTE_CASE(immediate_sendrecv) {
   MPI_Isendrecv(BYTES(out), right, 5, BYTES(in), left, 5, WORLD, requests);
   MPI_Wait(requests, MPI_STATUS_IGNORE);

@@ -2,7 +2,7 @@
 #include "cases.h"
 
 int main(void) {
-#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#if HAS_MPI_4_CALLS
   MPI_Session session;
   MPI_Group group;
   MPI_Comm comm, copy;

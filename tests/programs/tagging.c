@@ -136,7 +136,4 @@ CASE(no_driver) {
   CHECK(!initialise || initialise(0) != 0);
 }
 
-int main(int argc, char **argv) {
-  start_mpi();
-  return run_cases(argc, argv, NULL);
-}
+int main(int argc, char **argv) { return run_host_cases(argc, argv); }

@@ -81,6 +81,5 @@ CASE(every_family) {
 
 int main(int argc, char **argv) {
   thread_level = MPI_THREAD_MULTIPLE;
-  start_mpi();
-  return run_cases(argc, argv, NULL);
+  return run_host_cases(argc, argv);
 }

@@ -228,9 +228,7 @@ static inline void finish_trials(void) {
 }
 
 static inline int run_trials(int argc, char **argv) {
-  start_gpu();
-  start_mpi();
-  warm_up();
+  start_warm();
   make_int_layouts();
   world = group_of(WORLD);
   return run_cases(argc, argv, finish_trials);

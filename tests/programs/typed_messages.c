@@ -103,8 +103,6 @@ static void finish_transfers(void) {
 }
 
 int main(int argc, char **argv) {
-  start_gpu();
-  start_mpi();
-  warm_up();
+  start_warm();
   return run_cases(argc, argv, finish_transfers);
 }

@@ -147,12 +147,12 @@ fn intercommunicator() {
 
 #[test]
 fn bad_arguments_go_through_the_handler() {
-    Job::new("errors bad_collective_arguments").passes().counts_exactly(COLLECTIVES, 2);
+    Job::new("collective_errors bad_arguments").passes().counts_exactly(COLLECTIVES, 2);
 }
 
 #[test]
 fn aliased_buffers_are_refused_where_the_mpi_refuses_them() {
-    Job::new("errors aliased_collective_buffers").right_by_itself_under("mpich").passes();
+    Job::new("collective_errors aliased_buffers").right_by_itself_under("mpich").passes();
 }
 
 #[test]

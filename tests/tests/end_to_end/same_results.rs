@@ -142,13 +142,13 @@ fn context_ends_with_work_deferred() {
 
 #[test]
 fn kernel_fault_reaches_the_program() {
-    let job = hazard("errors kernel_fault").never_under_mps();
+    let job = hazard("kernel_faults before_a_download").never_under_mps();
     job.succeeds().prints("passed").counts(SKIPPED, 2..);
 }
 
 #[test]
 fn kernel_fault_before_a_send_ends_the_job() {
-    let job = hazard("errors kernel_fault_before_a_send").never_under_mps();
+    let job = hazard("kernel_faults before_a_send").never_under_mps();
     job.on_every_path().fails().prints("case").never_prints("survived");
 }
 

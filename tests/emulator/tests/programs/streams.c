@@ -192,9 +192,7 @@ static void assert_lock(int is_held, void *(*call)(void *)) {
     pthread_join(blocked, NULL);
 }
 
-TEST(cold_a_free_or_a_full_queue_holds_the_lock_and_a_sync_does_not) {
-    setenv("CUEMU_LOCK", "1", 1);
-    start_driver();
+TEST(a_free_or_a_full_queue_holds_the_lock_and_a_sync_does_not) {
     assert_lock(1, free_memory);
     assert_lock(1, submit_many);
     assert_lock(0, synchronize_context);
