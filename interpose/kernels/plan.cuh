@@ -2,7 +2,7 @@
 #pragma once
 
 constexpr unsigned THREADS = 512, TILE_BYTES = 8192;
-constexpr unsigned STAGES = 12, SHORT_PLAN_BYTES = 1024, PLAN_BYTES = 3712;
+constexpr unsigned STAGES = 12, SHORT_PLAN_BYTES = 1024, PLAN_BYTES = 3776;
 
 using Word = unsigned long long;
 

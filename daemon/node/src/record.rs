@@ -235,6 +235,10 @@ pub enum Record {
         pipe: PipeId,
         note: PipeNote,
     },
+    /// The receiver's host is waiting until the mailbox's `pushed` flag has reached `sequence`.
+    Hurry {
+        sequence: u64,
+    },
 }
 
 impl Record {
@@ -250,6 +254,7 @@ impl Record {
                 | Self::Mailed { .. }
                 | Self::Release { .. }
                 | Self::Signal { .. }
+                | Self::Hurry { .. }
         )
     }
 }

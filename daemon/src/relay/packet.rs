@@ -144,6 +144,7 @@ pub fn check_record(record: Record, payload: &[u8]) -> Result<(), Fault> {
         | Sequel
         | Lent { .. }
         | Pulling { .. }
+        | Hurry { .. }
         | DeviceMailbox { .. }
         | Export { .. }
         | Signal { sequence: 1.., .. }

@@ -5,7 +5,7 @@ mod moves;
 
 use std::ffi::CStr;
 
-pub(crate) use board::{Board, PAGE_WORDS, Page};
+pub(crate) use board::{Board, Order, PAGE_WORDS, Page};
 pub use board::{GATE_ENTRY, GateId, GateParameter};
 use bytemuck::NoUninit;
 pub use moves::{Move, View};
@@ -17,7 +17,7 @@ pub const STAGES: usize = 12;
 pub const MAX_MOVES: usize = 64;
 pub const MAX_FLAGS: usize = 32;
 /// The kernel's entries, with the sizes of their parameters. The first only copies.
-pub const ENTRIES: [(&CStr, usize); 2] = [(c"onstream_copy", 1024), (c"onstream_exchange", 3712)];
+pub const ENTRIES: [(&CStr, usize); 2] = [(c"onstream_copy", 1024), (c"onstream_exchange", 3776)];
 /// The same, in the module that writes stamps.
 pub const STAMPED_ENTRIES: [&CStr; 2] = [c"onstream_copy_stamped", c"onstream_exchange_stamped"];
 const TILE_BYTES: usize = 8192;
@@ -85,7 +85,9 @@ pub struct Plan {
 const HEADER_BYTES: usize = 96;
 const ITEM_WORDS: usize = (ENTRIES[1].1 - HEADER_BYTES) / size_of::<u64>();
 const _: () = assert!(std::mem::offset_of!(Plan, items) == HEADER_BYTES);
-const _: () = assert!((MAX_FLAGS + 1) * size_of::<Flag>() + MAX_MOVES * size_of::<Move>() <= ITEM_WORDS * 8);
+// Stamps take one more of each.
+const _: () =
+    assert!((MAX_FLAGS + 1) * size_of::<Flag>() + (MAX_MOVES + 1) * size_of::<Move>() <= ITEM_WORDS * 8);
 
 impl Default for Plan {
     fn default() -> Self {

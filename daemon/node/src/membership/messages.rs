@@ -11,7 +11,7 @@ use crate::network::{Card, Options, PoolUse};
 
 /// Both sides must have the same. Raise the protocol with any change to these messages, to the
 /// layout of shared memory, or to what daemons send each other.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 5)");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (protocol 6)");
 
 /// Written in hexadecimal, since many JSON readers round 64-bit numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,14 +1,16 @@
 //! The pinned memory through which the host and the gates talk. `kernels/gate.cu` mirrors it.
 //!
 //! ```text
-//! | finished, knocks | order 0 | order 1 | ... | order 63 |      a page each
+//! | ends, knocks | order 0 | order 1 | ... | order 63 |      a page each
 //! ```
 
+use std::cell::Cell;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use onstream_node::memory::Region;
 
+use super::Flag;
 use crate::device::DeviceAddress;
 
 pub const GATE_ENTRY: &CStr = c"onstream_gate";
@@ -17,7 +19,7 @@ pub(crate) const PAGE_WORDS: usize = 512;
 const ORDERS: usize = 64;
 /// More than the orders in the ring, and the kernels that a GPU runs at once, together.
 const KNOCKS: usize = 256;
-const STAMP_BITS: u32 = 22;
+const STAMP_BITS: u32 = 21;
 const LENGTH_BITS: u32 = 9;
 
 /// Never zero.
@@ -49,15 +51,28 @@ impl Page {
     }
 }
 
+pub(crate) struct Order {
+    /// It ends its gate's pass.
+    pub is_last: bool,
+    /// Nobody needs to hear of the end of the order before until this one begins.
+    pub relieves: bool,
+    pub plan: Vec<u64>,
+}
+
+fn place_of(number: u64) -> usize {
+    usize::try_from(number % ORDERS as u64).expect("it is below the count")
+}
+
 pub(crate) struct Board {
     pages: Vec<Page>,
     posted: u64,
+    finished: Cell<u64>,
     next_knock: usize,
 }
 
 impl Board {
     pub fn new() -> Self {
-        Self { pages: Page::zeroed(1 + ORDERS), posted: 0, next_knock: 0 }
+        Self { pages: Page::zeroed(1 + ORDERS), posted: 0, finished: Cell::new(0), next_knock: 0 }
     }
 
     pub fn region(&self) -> Region {
@@ -70,19 +85,29 @@ impl Board {
 
     /// How many orders are over. What they wrote to the host is then visible.
     pub fn finished(&self) -> u64 {
-        self.pages[0].0[0].load(Ordering::Acquire)
+        let mut count = self.finished.get();
+        while self.pages[0].0[place_of(count)].load(Ordering::Acquire) > count {
+            count += 1;
+        }
+        self.finished.set(count);
+        count
+    }
+
+    /// What says that `count` orders are over, on a board at this address.
+    pub fn end_flag(address: DeviceAddress, count: u64) -> Flag {
+        Flag { address: address + place_of(count - 1) * size_of::<u64>(), value: count }
     }
 
     pub fn has_room(&self) -> bool {
         self.posted - self.finished() < ORDERS as u64
     }
 
-    pub fn post(&mut self, gate: GateId, is_last: bool, plan: &[u64]) {
-        let slot = usize::try_from(self.posted % ORDERS as u64).expect("it is below the count");
-        let [header, words @ ..] = &self.pages[1 + slot].0;
+    pub fn post(&mut self, gate: GateId, Order { is_last, relieves, plan }: &Order) {
+        let [header, words @ ..] = &self.pages[1 + place_of(self.posted)].0;
         words.iter().zip(plan).for_each(|(word, &value)| word.store(value, Ordering::Relaxed));
         self.posted += 1;
-        let above_stamp = (u64::from(gate.0) << 1 | u64::from(is_last)) << LENGTH_BITS | plan.len() as u64;
+        let above_length = u64::from(gate.0) << 2 | u64::from(*is_last) << 1 | u64::from(*relieves);
+        let above_stamp = above_length << LENGTH_BITS | plan.len() as u64;
         // Publishes the plan, and whatever the host has put in the program's buffers and statuses.
         header.store((above_stamp << STAMP_BITS) | (self.posted % (1 << STAMP_BITS)), Ordering::Release);
     }

@@ -237,11 +237,11 @@ impl Engine {
         match task {
             Task::Send(id, peer, mode) => self.begin_send(id, peer, mode),
             Task::Receive(id) => {
-                self.operations[id].is_held = false;
+                self.operations.set_held(id, false);
                 self.take_message(id).into_iter().for_each(|message| self.take_up(id, message));
             }
             Task::Collective(id, call) => {
-                self.operations[id].is_held = false;
+                self.operations.set_held(id, false);
                 let schedule = self.prepare(&call.0, call.1, &call.2);
                 self.run_schedule(schedule, id);
                 self.discard_schedule(schedule);
@@ -250,6 +250,9 @@ impl Engine {
             Task::Wait(_, report) => {
                 self.timeline.seal();
                 report(self);
+                if self.operations.are_all_held() {
+                    self.timeline.note_unwatched();
+                }
             }
         }
     }
@@ -263,9 +266,8 @@ impl Engine {
                 None => operation.outcome.delivery = Delivery::Failed,
             }
         }
-        let operation = &mut self.operations[id];
-        operation.is_held = false;
-        if !operation.is_overtaken {
+        self.operations.set_held(id, false);
+        if !self.operations[id].is_overtaken {
             self.dispatch_in_turn(peer, id);
         }
     }

@@ -61,12 +61,14 @@ impl Engine {
 
     /// For a call that may show `target` complete without being a sync: a query, a blocking copy.
     pub fn before_real_sync(&mut self, target: SyncTarget) -> RealSync {
+        self.hurry_peers();
         self.flush();
         self.timeline.before_real_sync(target)
     }
 
     /// Really waits for everything that was skipped or promised.
     pub fn settle(&mut self) {
+        self.hurry_peers();
         self.publish();
         self.timeline.settle();
     }

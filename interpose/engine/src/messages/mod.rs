@@ -24,6 +24,7 @@ mod loans;
 mod mailbox;
 mod notices;
 mod operation;
+mod patience;
 mod peer;
 pub mod pipes;
 mod progress;
@@ -107,6 +108,7 @@ pub struct Engine {
     attended: bool,
     /// A thread of the program is in a wait, and will launch the open batch when that is best.
     in_wait: bool,
+    patience: patience::Patience,
     steps_waited: u64,
     /// Carries data that cannot go straight from one buffer to another.
     bounce: Vec<u8>,
@@ -145,6 +147,7 @@ impl Engine {
             pool: scratch::Pool::default(),
             attended: false,
             in_wait: false,
+            patience: patience::Patience::default(),
             steps_waited: 0,
             bounce: Vec::new(),
         }

@@ -215,6 +215,7 @@ pub struct Operations {
     all: Vec<Operation>,
     /// Their places hold nothing that must be dropped.
     vacant: Vec<OpId>,
+    held: usize,
     /// Those that were watched, and may have changed since.
     changed: [Vec<OpId>; WATCHERS],
 }
@@ -224,6 +225,7 @@ impl Operations {
     #[inline(always)]
     pub fn insert(&mut self, operation: Operation) -> OpId {
         let id = self.vacant.pop().unwrap_or_else(|| self.grow());
+        self.held += usize::from(operation.is_held);
         std::mem::forget(std::mem::replace(&mut self.all[id.0 as usize], operation));
         id
     }
@@ -239,6 +241,7 @@ impl Operations {
     pub fn remove(&mut self, id: OpId) -> Option<Box<Scratch>> {
         self.vacant.push(id);
         let operation = &mut self.all[id.0 as usize];
+        self.held -= usize::from(operation.is_held);
         if !(matches!(operation.state, State::Issued) && operation.buffer.is_borrowed_block()) {
             (operation.state, operation.buffer) = (State::Issued, Buffer::EMPTY);
         }
@@ -256,6 +259,16 @@ impl Operations {
 
     pub fn take_changed(&mut self, watcher: Watcher) -> Vec<OpId> {
         std::mem::take(&mut self.changed[watcher as usize])
+    }
+
+    #[inline]
+    pub fn set_held(&mut self, id: OpId, is_held: bool) {
+        let was_held = std::mem::replace(&mut self[id].is_held, is_held);
+        self.held = self.held + usize::from(is_held) - usize::from(was_held);
+    }
+
+    pub fn are_all_held(&self) -> bool {
+        self.all.len() - self.vacant.len() == self.held
     }
 
     pub fn messages_mut(&mut self) -> impl Iterator<Item = &mut Message> {

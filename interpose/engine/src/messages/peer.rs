@@ -50,6 +50,8 @@ pub struct Peer {
     pub matched: VecDeque<OpId>,
     /// The value of our `pulled` flag once all that we promised is done.
     pub pulled: u64,
+    /// The value of our `pushed` flag that batches wait for, unless it has been told of that.
+    pub awaited: u64,
 
     /// Its allocations, which it lends us buffers from.
     pub imports: FxHashMap<ExportId, Mapping>,
@@ -76,6 +78,7 @@ impl Peer {
             inbox: Inbox::default(),
             matched: VecDeque::new(),
             pulled: 0,
+            awaited: 0,
             imports: FxHashMap::default(),
             revoked: 0,
             unmapped: 0,

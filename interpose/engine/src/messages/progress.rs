@@ -174,6 +174,7 @@ impl Engine {
             Record::MailboxUnused => self.peer(peer).inbox.phase = Phase::Unused,
             Record::Unmapped => self.peer(peer).unmapped += 1,
             Record::Signal { label, sequence } => self.on_signal(peer, label, sequence),
+            Record::Hurry { sequence } => self.on_hurry(peer, sequence),
             Record::Errand { label, bytes } => self.on_errand(label, bytes),
             Record::WindowPart { label, export, offset } => self.on_window_part(label, export, offset),
         }
@@ -205,7 +206,7 @@ impl Engine {
             |patience| !self.in_wait && opened.is_some_and(|opened| opened.elapsed() > patience);
         let is_due = is_open_for(BATCH_PATIENCE);
         if (helped && opened.is_some()) || (is_due && (!attended || is_open_for(GROWING_BATCH_PATIENCE))) {
-            self.flush();
+            self.flush_for_program();
             helped = true;
         }
         if self.timeline.kept_since().is_some_and(|since| since.elapsed() > FREE_DELAY) {

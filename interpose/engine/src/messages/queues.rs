@@ -148,21 +148,23 @@ impl Engine {
     /// Returns whether all tasks are done.
     fn run_ahead(&mut self, submission: &mut Submission, waits: bool) -> bool {
         self.get_ahead(submission.origin());
-        if waits && self.is_too_far_ahead() {
-            // A GPU that gets on is worth waiting for.
-            submission.waiting_since.take_if(|_| self.timeline.poll_oldest());
-            return false;
-        }
         self.run_tasks(&mut submission.tasks, false);
         if !submission.tasks.is_empty() {
             self.progress();
             self.run_tasks(&mut submission.tasks, false);
         }
-        if waits && submission.tasks.is_empty() {
-            self.publish();
-            self.timeline.wait_ahead(submission.origin().stream);
+        if !(waits && submission.tasks.is_empty()) {
+            return submission.tasks.is_empty();
         }
-        submission.tasks.is_empty()
+        // Only now, since this launches the batch.
+        if self.is_too_far_ahead() {
+            // A GPU that gets on is worth waiting for.
+            submission.waiting_since.take_if(|_| self.timeline.poll_oldest());
+            return false;
+        }
+        self.publish();
+        self.timeline.wait_ahead(submission.origin().stream);
+        true
     }
 
     fn is_patient(&mut self, submission: &mut Submission) -> bool {

@@ -1,7 +1,6 @@
 //! Waiting and testing. Each call does one step and never blocks, so the caller can drop its lock.
 
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use onstream_node::record::{Label, OpId};
 use onstream_node::ring::Reader;
@@ -9,11 +8,6 @@ use onstream_node::ring::Reader;
 use super::operation::{Delivery, Operation, Outcome, State, Watcher};
 use super::{Buffer, Engine};
 use crate::timeline::BatchId;
-
-/// Launching our pushes before the peer's envelopes have come costs a second launch. That is worth
-/// it soon if the GPU has run dry, and only much later if it has work.
-const PATIENCE_OF_IDLE_GPU: Duration = Duration::from_micros(5);
-const PATIENCE_OF_BUSY_GPU: Duration = Duration::from_micros(50);
 
 /// About a quarter of a microsecond's worth.
 const LOOKS_PER_STEP: usize = 256;
@@ -89,20 +83,11 @@ impl Engine {
         let may_return_early = !waiting.is_visible
             && *waiting.returns_early.get_or_insert_with(|| self.timeline.may_return_early());
         if !may_return_early || !self.timeline.is_following() {
+            self.hurry_peers();
             return self.timeline.has_finished(waiting.last_batch);
         }
-        // The batch stays open until the next launch, so that consecutive calls share it.
-        self.timeline.return_early();
+        self.return_early();
         !self.is_too_far_ahead()
-    }
-
-    /// For a caller that waits for a peer's host. That host may be waiting for our batch.
-    pub(super) fn flush_when_impatient(&mut self) {
-        let patience =
-            if self.timeline.batches_in_flight() > 1 { PATIENCE_OF_BUSY_GPU } else { PATIENCE_OF_IDLE_GPU };
-        if self.timeline.batch().opened().is_some_and(|opened| opened.elapsed() > patience) {
-            self.flush();
-        }
     }
 
     pub(super) fn is_too_far_ahead(&mut self) -> bool {
@@ -135,6 +120,7 @@ impl Engine {
                 self.start_arrived_mail_from(message.peer);
             }
         }
+        self.hurry_peers();
         self.flush();
         self.timeline.poll();
     }

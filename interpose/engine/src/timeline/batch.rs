@@ -9,7 +9,7 @@ use std::time::Instant;
 use onstream_data::reduction::Reduction;
 use smallvec::SmallVec;
 
-use crate::device::{Device, Fault, Keep, Stream};
+use crate::device::{Device, DeviceAddress, Fault, Keep, Stream};
 use crate::kernel::{Flag, MAX_FLAGS, MAX_MOVES, Move, Plan, STAGES, View, Work};
 
 /// Batches finish in the order of their ids, which start at 1.
@@ -92,6 +92,10 @@ impl Stage {
         self.moves.push(operand);
     }
 
+    fn is_busy(&self) -> bool {
+        !self.moves.is_empty() || self.flag_count() > 0
+    }
+
     fn flag_count(&self) -> usize {
         self.awaits.len() + self.raises.len()
     }
@@ -125,6 +129,8 @@ pub struct Batch {
     /// So many more operations are sure to fit.
     room: usize,
     pub leaves_gpu: bool,
+    /// The host can wait for no operation of this batch, or of an earlier one.
+    pub is_unwatched: bool,
     /// How many records had arrived when this phase first promised to pull from a loan. The lender
     /// may hold its stream for that pull, so whatever arrived later may depend on it.
     pub borrowed_at: Option<u64>,
@@ -154,9 +160,12 @@ impl Batch {
 
     /// Whether this phase has work after its push stage.
     pub fn has_more_than_pushes(&self) -> bool {
-        self.used_stages()[self.phase + 1..]
-            .iter()
-            .any(|stage| !stage.moves.is_empty() || stage.flag_count() > 0)
+        self.used_stages()[self.phase + 1..].iter().any(Stage::is_busy)
+    }
+
+    pub(super) fn first_busy_stage(&mut self) -> &mut Stage {
+        let first = self.used_stages().iter().position(Stage::is_busy);
+        &mut self.stages[first.unwrap_or(0)]
     }
 
     /// The place of the current phase's first stage.
@@ -231,6 +240,7 @@ impl Batch {
     #[inline(always)]
     pub fn admit(&mut self, access: Access) {
         self.accesses.push(access);
+        self.is_unwatched = false;
         self.opened.get_or_insert_with(Instant::now);
     }
 
@@ -238,12 +248,21 @@ impl Batch {
         self.sealed = self.accesses.len();
     }
 
+    /// Whether the program has been told that all of it is over.
+    pub fn is_sealed(&self) -> bool {
+        self.sealed == self.accesses.len()
+    }
+
+    /// Whether a stage raises this flag to just this value.
+    pub fn raises(&self, address: DeviceAddress, value: u64) -> bool {
+        self.used_stages().iter().any(|stage| stage.raises.contains(&Flag { address, value }))
+    }
+
     /// The stages that have something to do.
     fn work(&self) -> impl Iterator<Item = Work<'_>> + Clone {
         let phases = self.used_stages().chunks(STAGES_PER_PHASE).zip((0..).step_by(STAGES_PER_PHASE));
         phases.flat_map(|(stages, phase)| {
-            let busy =
-                stages.iter().zip(phase..).filter(|(it, _)| !it.moves.is_empty() || it.flag_count() > 0);
+            let busy = stages.iter().zip(phase..).filter(|(it, _)| it.is_busy());
             busy.enumerate().map(move |(nth, (Stage { awaits, moves, raises }, place))| Work {
                 place,
                 joins: phase > 0 && nth == 0,
@@ -311,7 +330,6 @@ mod tests {
     use onstream_data::reduction::{Element, Operator};
 
     use super::*;
-    use crate::device::DeviceAddress;
 
     fn block(address: usize, len: usize) -> View {
         View::block(DeviceAddress(address), len)

@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use super::bounce::{self, Bounce};
 use super::{End, Timeline};
 use crate::device::{Context, Device, DeviceAddress, Fault, GateLaunch, Stream};
-use crate::kernel::{Board, Flag, GateId, GateParameter};
+use crate::kernel::{Board, GateId, GateParameter, Order};
 
 const BETWEEN_HEALTH_CHECKS: Duration = Duration::from_millis(100);
 const UNKNOWN_PASS: Fault = Fault("an enqueued operation that no graph launch had announced");
@@ -41,12 +41,6 @@ struct Gate {
     is_lasting: bool,
 }
 
-struct Order {
-    gate: Option<GateId>,
-    is_last: bool,
-    plan: Vec<u64>,
-}
-
 pub struct Gates {
     board: Board,
     address: DeviceAddress,
@@ -61,7 +55,7 @@ pub struct Gates {
     ahead: Option<PassId>,
     stand_in: Option<PassId>,
     /// Orders that lack a gate, or room on the board.
-    backlog: VecDeque<Order>,
+    backlog: VecDeque<(Option<GateId>, Order)>,
     last_check: Instant,
     has_given_up: bool,
 }
@@ -78,11 +72,11 @@ impl Gates {
 
     fn post_backlog(&mut self) {
         let runner = self.runner();
-        self.backlog.iter_mut().rev().take_while(|it| it.gate.is_none()).for_each(|it| it.gate = runner);
-        while let Some(Order { gate: Some(gate), is_last, plan }) =
-            self.backlog.pop_front_if(|order| order.gate.is_some() && self.board.has_room())
+        self.backlog.iter_mut().rev().take_while(|it| it.0.is_none()).for_each(|it| it.0 = runner);
+        while let Some((Some(gate), order)) =
+            self.backlog.pop_front_if(|(gate, _)| gate.is_some() && self.board.has_room())
         {
-            self.board.post(gate, is_last, &plan);
+            self.board.post(gate, &order);
         }
     }
 
@@ -241,7 +235,7 @@ impl Timeline {
     fn post_orders(&mut self) {
         let gates = self.gates();
         gates.post_backlog();
-        if gates.stand_in.is_none() && gates.backlog.back().is_some_and(|order| order.gate.is_none()) {
+        if gates.stand_in.is_none() && gates.backlog.back().is_some_and(|(gate, _)| gate.is_none()) {
             let stream = self.gpu.expect("gates need a GPU").stream;
             let launch = self.add_gate(Some(stream));
             self.gates().stand_in = Some(self.add_pass(launch.parameter.id, stream, false));
@@ -300,12 +294,15 @@ impl Timeline {
     /// Makes an order of the open batch, or an empty one, and returns its number.
     pub(super) fn order(&mut self, gate: Option<GateId>, is_last: bool) -> u64 {
         let manner = self.manner();
+        self.ask_for_stamps();
         self.batch.plan_whole(&mut self.plan, manner);
-        let plan = self.plan.words();
+        let (plan, has_batch) = (self.plan.words(), self.batch.opened().is_some());
+        // A settle waits for the last order that has a batch.
+        let relieves = std::mem::take(&mut self.is_unwatched) && has_batch;
         let gates = self.gates();
-        gates.backlog.push_back(Order { gate, is_last, plan });
+        gates.backlog.push_back((gate, Order { is_last, relieves, plan }));
         let number = gates.numbered();
-        if self.batch.opened().is_some() {
+        if has_batch {
             self.note_batch(End::Order(number));
         }
         self.post_orders();
@@ -334,8 +331,9 @@ impl Timeline {
     /// Makes whatever is put on `stream` next follow every order. Their gates have all been released.
     #[inline]
     pub(super) fn order_after_gates(&mut self, stream: Stream) -> Result<(), Fault> {
-        let Some(value) = self.order_in_flight() else { return Ok(()) };
-        let address = self.gates().address;
-        self.device.wait_flags(stream, &[Flag { address, value }])
+        let Some(count) = self.order_in_flight() else { return Ok(()) };
+        self.is_unwatched = false;
+        let end = Board::end_flag(self.gates().address, count);
+        self.device.wait_flags(stream, &[end])
     }
 }

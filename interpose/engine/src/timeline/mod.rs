@@ -76,6 +76,8 @@ pub struct Timeline {
     launched: u64,
     /// The ends of the last batches, which may not have finished.
     in_flight: VecDeque<End>,
+    /// Nothing can wait for the last batch, so we may hear of its end together with the next one's.
+    is_unwatched: bool,
     queueing: Queueing,
     gates: Option<Box<Gates>>,
     last_gate: GateId,
@@ -106,6 +108,7 @@ impl Timeline {
             landing: None,
             launched: 0,
             in_flight: VecDeque::new(),
+            is_unwatched: false,
             queueing: Queueing::default(),
             gates: None,
             last_gate: GateId::default(),
@@ -303,6 +306,11 @@ impl Timeline {
         self.debts.believed = true;
     }
 
+    /// The program has no operation left that has begun.
+    pub(crate) fn note_unwatched(&mut self) {
+        self.batch.is_unwatched = true;
+    }
+
     /// Launches the open batch, and the kernels that are kept back.
     #[inline]
     pub(crate) fn flush(&mut self) {
@@ -333,7 +341,8 @@ impl Timeline {
             spins: !self.is_time_sliced(),
             // Spinning blocks must all be resident, and leave half the GPU to the kernels they wait for.
             spinning_blocks: (gpu.multiprocessors / (2 * self.sharers)).max(1),
-            blocks: 2 * gpu.multiprocessors,
+            // A copy that filled a shared GPU would keep the other ranks' flags waiting.
+            blocks: 2 * gpu.multiprocessors / if self.is_time_sliced() { 1 } else { self.sharers.min(4) },
         }
     }
 
@@ -345,6 +354,7 @@ impl Timeline {
         }
         let (lane, manner) = (self.lane(), self.manner());
         self.order_after_batches(lane)?;
+        self.ask_for_stamps();
         self.batch.enqueue(&mut *self.device, &mut self.plan, lane, manner)?;
         let end = self.device.mark(lane)?;
         self.kept_since = None;
@@ -359,10 +369,15 @@ impl Timeline {
 
     fn note_batch(&mut self, end: End) {
         self.in_flight.push_back(end);
+        self.is_unwatched = self.batch.is_unwatched;
         self.launched += 1;
         self.counters.batches += 1;
         self.trace_launch(end);
         self.batch.clear();
+    }
+
+    pub(crate) fn launched(&self) -> BatchId {
+        BatchId(self.launched)
     }
 
     /// The last batch that is known to be over.

@@ -1,17 +1,26 @@
-//! The pinned memory in which kernels say when each stage of a batch ran. `kernels/stamps.cuh` writes it.
+//! Where kernels say when each stage of a batch ran. `kernels/stamps.cuh` writes it.
+//!
+//! A kernel that writes to the host ends half a microsecond later. So where batches come quickly, most *park*
+//! their stamps in device memory, and the next one that does not copies them out.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use onstream_node::memory::Region;
 
 use crate::device::{Device, DeviceAddress};
-use crate::kernel::STAGES;
+use crate::kernel::{Move, STAGES, View};
 
-/// A batch gets no stamps while this many are before it.
-const SLOTS: usize = 1024;
+/// The last batch of each group never parks. A prime, so that the host's looks at the GPU do not keep step with it.
+const GROUP: usize = 13;
+/// What a job that hangs or is killed can lose, at most.
+const LONGEST_PARKING: Duration = Duration::from_micros(100);
 const SLOTS_PER_PAGE: usize = 8;
+/// A batch gets no stamps while this many are before it.
+const SLOTS: usize = 10 * SLOTS_PER_PAGE * GROUP;
 
-/// For each stage: when it began to wait, began to move, and ended. Zero until it has.
+/// For each stage: when it began to wait, began to move, and ended. Zero, or an earlier batch's, until it has.
 #[derive(Default)]
 #[repr(C, align(512))]
 struct Slot([[AtomicU64; 3]; STAGES]);
@@ -20,11 +29,23 @@ struct Slot([[AtomicU64; 3]; STAGES]);
 #[repr(C, align(4096))]
 struct Page([Slot; SLOTS_PER_PAGE]);
 
+#[derive(Clone, Copy, Default)]
+struct Owner {
+    batch: u64,
+    stages: usize,
+    parks: bool,
+}
+
 pub struct Stamps {
     pages: Vec<Page>,
     address: DeviceAddress,
-    /// For each slot, the batch that has it and that batch's stages.
-    owners: Vec<(u64, usize)>,
+    parking: DeviceAddress,
+    /// The slots whose stamps nothing copies out yet.
+    parked: Range<usize>,
+    may_park_until: Instant,
+    owners: Vec<Owner>,
+    /// The last batch that has been taken, and the last stamp.
+    taken: (u64, u64),
 }
 
 fn region_of(pages: &[Page]) -> Region {
@@ -36,45 +57,106 @@ fn index_of(batch: u64) -> usize {
 }
 
 impl Stamps {
-    pub fn new(device: &mut dyn Device) -> Option<Self> {
+    pub fn new(device: &mut dyn Device, last_batch: u64) -> Option<Self> {
         let pages: Vec<_> = std::iter::repeat_with(Page::default).take(SLOTS / SLOTS_PER_PAGE).collect();
-        Some(Self { address: device.pin(region_of(&pages))?, pages, owners: vec![(0, 0); SLOTS] })
+        let zeros = [0; GROUP * size_of::<Slot>()];
+        let parking = device.allocate(zeros.len())?;
+        let address = device.upload(&zeros, parking.into()).ok().and_then(|()| device.pin(region_of(&pages)));
+        let Some(address) = address else {
+            device.free(parking);
+            return None;
+        };
+        let (may_park_until, owners) = (Instant::now(), vec![Owner::default(); SLOTS]);
+        Some(Self { pages, address, parking, parked: 0..0, may_park_until, owners, taken: (last_batch, 0) })
+    }
+
+    /// Fetches what is still parked. No batch may be in flight.
+    pub fn fetch(&mut self, device: &mut dyn Device) {
+        for index in std::mem::take(&mut self.parked) {
+            let mut stamps = [0; 3 * STAGES];
+            // After a fault these batches have no times.
+            let _ = device.download(self.parking_of(index).into(), bytemuck::cast_slice_mut(&mut stamps));
+            self.slot(index)
+                .as_flattened()
+                .iter()
+                .zip(stamps)
+                .for_each(|(to, stamp)| to.store(stamp, Relaxed));
+            self.owners[index].parks = false;
+        }
     }
 
     pub fn close(self, device: &mut dyn Device) {
         device.unpin(region_of(&self.pages));
+        device.free(self.parking);
     }
 
-    /// Where a batch's kernels are to write, if an earlier batch does not need that place.
-    pub fn place_for(&self, batch: u64) -> Option<DeviceAddress> {
-        (self.owners[index_of(batch)].0 == 0).then(|| self.address + index_of(batch) * size_of::<Slot>())
+    fn parking_of(&self, index: usize) -> DeviceAddress {
+        self.parking + index % GROUP * size_of::<Slot>()
     }
 
-    pub fn assign(&mut self, batch: u64, stages: usize) {
-        self.owners[index_of(batch)] = (batch, stages);
+    /// Where a batch's kernels are to write, if an earlier batch does not need that place, and a copy for it to make.
+    pub fn assign(
+        &mut self,
+        batch: u64,
+        stages: usize,
+        now: Instant,
+    ) -> (Option<DeviceAddress>, Option<Move>) {
+        let (index, host) = (index_of(batch), self.address);
+        let on_host = |index: usize| host + index * size_of::<Slot>();
+        let is_free = self.owners[index].batch == 0;
+        let parks = is_free && index % GROUP != GROUP - 1 && now < self.may_park_until;
+        if is_free {
+            self.owners[index] = Owner { batch, stages, parks };
+        }
+        if parks {
+            self.parked = index - self.parked.len()..index + 1;
+            return (Some(self.parking_of(index)), None);
+        }
+        self.may_park_until = now + LONGEST_PARKING;
+        let parked = std::mem::take(&mut self.parked);
+        let view = |start| View::block(start, parked.len() * size_of::<Slot>());
+        let copy = Move::between(&view(self.parking_of(parked.start)), &view(on_host(parked.start)));
+        (is_free.then(|| on_host(index)), Some(copy).filter(|_| !parked.is_empty()))
     }
 
-    fn of(&self, batch: u64) -> &[[AtomicU64; 3]] {
-        let index = index_of(batch);
-        let (owner, stages) = self.owners[index];
+    fn slot(&self, index: usize) -> &[[AtomicU64; 3]] {
         &self.pages[index / SLOTS_PER_PAGE].0[index % SLOTS_PER_PAGE].0
-            [..if owner == batch { stages } else { 0 }]
     }
 
-    /// The last end that has been written for a batch, which need not be over.
-    pub fn newest(&self, batch: u64) -> Option<u64> {
-        self.of(batch).iter().map(|[.., ended]| ended.load(Relaxed)).max().filter(|&stamp| stamp != 0)
+    fn owned_by(&self, batch: u64) -> Option<Owner> {
+        Some(self.owners[index_of(batch)]).filter(|owner| owner.batch == batch)
     }
 
-    /// Gives `each` the stages of a batch that is over, and frees its slot.
+    /// The last end that has reached the host straight from a batch up to `last`, which need not be over.
+    pub fn newest(&self, last: u64) -> Option<u64> {
+        let owners = (self.taken.0 + 1..=last).filter_map(|batch| self.owned_by(batch));
+        let last_end = |Owner { batch, stages, .. }| {
+            let ends = self.slot(index_of(batch))[..stages].iter().map(|[.., ended]| ended.load(Relaxed));
+            ends.max().filter(|&stamp| stamp > self.taken.1)
+        };
+        owners.filter(|owner| !owner.parks).map_while(last_end).last()
+    }
+
+    /// The batches up to `finished` that have not been taken, and whose stamps are on the host.
+    pub fn ready(&self, finished: u64) -> Range<u64> {
+        let first = self.taken.0 + 1;
+        let last = (first..=finished).rfind(|&batch| self.owned_by(batch).is_none_or(|owner| !owner.parks));
+        first..last.map_or(first, |last| last + 1)
+    }
+
+    /// Gives `each` the stages of the first batch that is ready, and frees its slot.
     pub fn take(&mut self, batch: u64, mut each: impl FnMut(u8, [u64; 3])) {
-        for (stage, moments) in (0..).zip(self.of(batch)).filter(|(_, [.., ended])| ended.load(Relaxed) != 0)
-        {
-            each(stage, moments.each_ref().map(|moment| moment.load(Relaxed)));
-            moments.iter().for_each(|moment| moment.store(0, Relaxed));
+        let (index, (_, before)) = (index_of(batch), self.taken);
+        self.taken.0 = batch;
+        let Some(Owner { stages, .. }) = self.owned_by(batch) else { return };
+        let mut last = before;
+        for (stage, moments) in (0..).zip(&self.slot(index)[..stages]) {
+            let stamps = moments.each_ref().map(|it| Some(it.load(Relaxed)).filter(|&it| it >= before));
+            if let [waiting, began, Some(ended @ 1..)] = stamps {
+                each(stage, [waiting.unwrap_or(0), began.unwrap_or(0), ended]);
+                last = last.max(ended);
+            }
         }
-        if self.owners[index_of(batch)].0 == batch {
-            self.owners[index_of(batch)] = (0, 0);
-        }
+        (self.taken.1, self.owners[index]) = (last, Owner::default());
     }
 }

@@ -15,8 +15,6 @@ pub struct Tracer {
     pub(crate) caller: fn() -> Caller,
     note: fn(&Note),
     stamps: Option<Stamps>,
-    /// The last batch whose stamps have been recorded.
-    harvested: u64,
     /// When the sync that is about to wait was entered.
     kept_sync: Option<u64>,
     /// The collective, or the like, whose steps are being taken.
@@ -38,7 +36,6 @@ impl Tracer {
             caller,
             note,
             stamps: None,
-            harvested: 0,
             kept_sync: None,
             whole: NO_OP,
             short_send: 0,
@@ -61,6 +58,21 @@ impl Tracer {
         self.log.write(Left { ticks, entered });
         ticks
     }
+
+    fn record_stamps(&mut self, finished: u64, launched: u64) {
+        let Some(stamps) = &mut self.stamps else { return };
+        let ready = stamps.ready(finished);
+        // The newest stamp ties the GPU's clock to ours most closely.
+        if let Some(stamp) = (!ready.is_empty()).then(|| stamps.newest(launched)).flatten() {
+            let ticks = self.log.now();
+            self.log.write(Seen { ticks, stamp });
+        }
+        for batch in ready {
+            stamps.take(batch, |stage, [waiting, began, ended]| {
+                self.log.write(Stage { batch, stage, waiting, began, ended })
+            });
+        }
+    }
 }
 
 impl Timeline {
@@ -76,52 +88,44 @@ impl Timeline {
         };
         let first_batch = self.launched + 1;
         (tracer.note)(&Note::Gpu { id: format!("{:016x}", gpu.id), first_batch });
-        tracer.stamps = Stamps::new(&mut *self.device);
-        self.plan.stamps = tracer.stamps.as_ref().and_then(|stamps| stamps.place_for(first_batch));
+        tracer.stamps = Stamps::new(&mut *self.device, self.launched);
     }
 
     /// No batch may be in flight.
     pub(super) fn close_stamps(&mut self) {
         self.plan.stamps = None;
-        if let Some(stamps) = self.tracer.as_mut().and_then(|tracer| tracer.stamps.take()) {
-            stamps.close(&mut *self.device);
-        }
+        let Some(tracer) = &mut self.tracer else { return };
+        tracer.stamps.iter_mut().for_each(|stamps| stamps.fetch(&mut *self.device));
+        tracer.record_stamps(self.launched, self.launched);
+        tracer.stamps.take().into_iter().for_each(|stamps| stamps.close(&mut *self.device));
+    }
+
+    /// For the open batch, before it is planned.
+    #[inline]
+    pub(super) fn ask_for_stamps(&mut self) {
+        let Some(stamps) = self.tracer.as_mut().and_then(|tracer| tracer.stamps.as_mut()) else { return };
+        aside(|| {
+            let assign = |opened| stamps.assign(self.launched + 1, self.batch.used_stages().len(), opened);
+            let (place, copy) = self.batch.opened().map(assign).unwrap_or_default();
+            self.plan.stamps = place;
+            copy.into_iter().for_each(|copy| self.batch.first_busy_stage().copy(copy));
+        });
     }
 
     /// For the open batch, once it counts as launched.
     #[inline]
     pub(super) fn trace_launch(&mut self, end: End) {
-        let Some(tracer) = &mut self.tracer else { return };
-        aside(|| {
-            let (ticks, batch) = (tracer.log.now(), self.launched);
-            tracer.log.write(Launched { ticks, batch, by_gate: matches!(end, End::Order(_)).into() });
-            if let Some(stamps) = &mut tracer.stamps {
-                if self.plan.stamps.is_some() {
-                    stamps.assign(batch, self.batch.used_stages().len());
-                }
-                self.plan.stamps = stamps.place_for(batch + 1);
-            }
+        let (batch, by_gate) = (self.launched, matches!(end, End::Order(_)).into());
+        self.trace(|Tracer { log, .. }| {
+            let ticks = log.now();
+            log.write(Launched { ticks, batch, by_gate });
         });
     }
 
-    /// Records the stamps of the batches that are over.
     #[inline]
     pub(super) fn trace_retirement(&mut self) {
         let (finished, launched) = (self.finished().0, self.launched);
-        self.trace(|Tracer { log, stamps, harvested, .. }| {
-            let Some(stamps) = stamps.as_mut().filter(|_| *harvested < finished) else { return };
-            // The newest stamp ties the GPU's clock to ours most closely.
-            let running = (finished + 1..=launched).map_while(|batch| stamps.newest(batch)).last();
-            if let Some(stamp) = running.or_else(|| stamps.newest(finished)) {
-                let ticks = log.now();
-                log.write(Seen { ticks, stamp });
-            }
-            for batch in std::mem::replace(harvested, finished) + 1..=finished {
-                stamps.take(batch, |stage, [waiting, began, ended]| {
-                    log.write(Stage { batch, stage, waiting, began, ended })
-                });
-            }
-        });
+        self.trace(|tracer| tracer.record_stamps(finished, launched));
     }
 
     #[inline]

@@ -92,6 +92,12 @@ impl Engine {
         (batch, mailbox, value)
     }
 
+    /// Where our GPU raises the peer's `pushed` flag.
+    pub(in crate::messages) fn pushed_flag(&self, peer: PeerId) -> Option<DeviceAddress> {
+        let Outbox::Open { mapping, .. } = &self.peers[peer.0].outbox else { return None };
+        mapping.address.map(|mailbox| mailbox + PUSHED_FLAG)
+    }
+
     /// Holds the stream until the peer has finished with a buffer that we lent it.
     pub(in crate::messages) fn await_pull(&mut self, peer: PeerId, id: OpId, access: Access, sequence: u64) {
         let (batch, mailbox) = self.outgoing_batch(peer, id, access);
@@ -162,6 +168,7 @@ impl Engine {
             self.timeline.end_phase();
         }
         let is_far = self.is_on_another_gpu(peer);
+        self.peer(peer).awaited = self.peer(peer).awaited.max(sequence);
         let (inbox, operation) = (&self.peers[peer.0].inbox, &mut self.operations[id]);
         let (batch, batch_id) = self.timeline.pull(ends, None, operation.fold());
         operation.batch = batch_id;

@@ -90,6 +90,7 @@ impl Engine {
         stage.copy(Move::between(&View::block(mailbox + extent.offset, bytes), &target));
         (operation.state, operation.moved, operation.batch) = (State::Issued, bytes, batch_id);
         peer.inbox.hold(extent, batch_id);
+        peer.awaited = peer.awaited.max(sequence);
         self.trace_promise(id, Stage::Pull);
         Some(())
     }

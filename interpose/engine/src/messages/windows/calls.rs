@@ -120,12 +120,12 @@ impl Engine {
     /// Gives a call its place among the window's, and has one of `tasks` begin it.
     pub fn hold_window_call(&mut self, tasks: &mut Tasks, call: &Call) -> OpId {
         let operation = self.add_run(call, true);
-        self.operations[operation].is_held = true;
+        self.operations.set_held(operation, true);
         self.trace_call(operation, records::Kind::Epoch, None);
         let needs_stream =
             self.with_window(call.window, |engine, window| engine.prepare_for_gate(window, call));
         tasks.repeat(needs_stream == Some(true), false, move |engine, is_reached| {
-            engine.operations[operation].is_held = false;
+            engine.operations.set_held(operation, false);
             if !is_reached && engine.timeline.is_held() {
                 // The agent's later work must follow the stream too.
                 engine.mark_position();
