@@ -187,4 +187,53 @@ CASE(destroyed_graphs_keep_nothing) {
   CHECK(reuses > 0);
 }
 
+static CUgraphExec graph_of_shift(struct buffer out, struct buffer in, int tag) {
+  begin_capture();
+  shift_on(stream, out, in, tag);
+  return end_capture();
+}
+
+// Behind a slow kernel all of it is planned before any has run, and the launches on the stream wait for the gates.
+CASE(calls_on_the_stream_between_launches) {
+  struct buffer out = scratch(DEVICE, KIB), in = scratch(DEVICE, KIB);
+  CUgraphExec graph = graph_of_shift(out, in, 0);
+  begin_streak();
+  EACH_ROUND(seed) {
+    lag(stream);
+    CU(cuGraphLaunch(graph, stream));
+    shift_on(stream, out, in, 1);
+    write_on(stream, out, seed);
+    CU(cuGraphLaunch(graph, stream));
+    check_on(stream, in, seed);
+    synchronize();
+  }
+  CU(cuGraphExecDestroy(graph));
+}
+
+// The host hears of the first graph's end although the second cannot begin.
+CASE(host_waits_while_the_next_gate_is_out_of_reach) {
+  struct buffer out = scratch(DEVICE, KIB), in = scratch(DEVICE, KIB), later = scratch(DEVICE, KIB);
+  struct buffer flag = scratch(DEVICE, sizeof(unsigned));
+  MPI_Request request;
+  begin_capture();
+  MPIX_Isend_enqueuev(BYTES(out), right, 0, WORLD, &request, ON(stream));
+  MPIX_Recv_enqueuev(BYTES(in), left, 0, WORLD, IGNORE, ON(stream));
+  CUgraphExec first = end_capture(), second = graph_of_shift(out, later, 1);
+  EACH_ROUND(seed) {
+    CU(cuMemsetD32Async((CUdeviceptr)flag.at, 0, 1, stream));
+    begin_streak();
+    produce_slowly(out, seed);
+    CU(cuGraphLaunch(first, stream));
+    wait_for_flag(stream, flag);
+    CU(cuGraphLaunch(second, stream));
+    MPI_Wait(&request, IGNORE);
+    CU(cuMemsetD32Async((CUdeviceptr)flag.at, 1, 1, other_stream));
+    check_on(stream, in, seed);
+    synchronize();
+  }
+  MPI_Request_free(&request);
+  CU(cuGraphExecDestroy(first));
+  CU(cuGraphExecDestroy(second));
+}
+
 int main(int argc, char **argv) { return run_gpu_cases(argc, argv); }

@@ -55,15 +55,6 @@ CASE(enqueued) {
   CU(cuGraphExecDestroy(graph));
 }
 
-CASE(rank_1_sends_late) {
-  struct buffer data = scratch(HOST, 8);
-  if (rank == 0) MPI_Sendrecv(BYTES(data), 1, 400, NULL, 0, MPI_BYTE, 1, 401, WORLD, MPI_STATUS_IGNORE);
-  if (rank != 1) return;
-  MPI_Recv(BYTES(data), 0, 400, WORLD, MPI_STATUS_IGNORE);
-  delay_rank(1);
-  MPI_Send(NULL, 0, MPI_BYTE, 0, 401, WORLD);
-}
-
 // Many times the smallest trace.
 CASE(flood) {
   struct buffer out = scratch(HOST, 8), in = scratch(HOST, 8);

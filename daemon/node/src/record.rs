@@ -12,6 +12,11 @@ use serde::{Deserialize, Serialize};
 #[repr(C, packed(4))]
 pub struct Channel(pub u64);
 
+impl Channel {
+    /// Keeps a communicator's collectives from its receives. For their first four billion calls, only this does.
+    pub const COLLECTIVE_BIT: u64 = 1 << 62;
+}
+
 /// A rank in a communicator.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable, Serialize, Deserialize,

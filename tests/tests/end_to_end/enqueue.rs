@@ -1,14 +1,11 @@
 //! Operations that are enqueued on a stream or in a graph. The emulator holds the driver's lock as it blocks.
 
 use onstream_tests::Job;
-use onstream_tests::counter::{COLLECTIVES, OFF_NODE, PAIRED};
-
-const AHEAD: &str = "queues.ahead";
-const GATES: &str = "queues.gates";
+use onstream_tests::counter::{AHEAD, COLLECTIVES, GATES, OFF_NODE, PAIRED};
 
 #[test]
 fn on_streams() {
-    Job::new("enqueue").on_every_path().passes().counts(GATES, 100..);
+    Job::new("enqueue").on_every_path().half_without_report().passes().counts(GATES, 100..);
 }
 
 #[test]
@@ -29,7 +26,7 @@ fn one_stream_needs_one_hardware_queue() {
 
 #[test]
 fn in_graphs() {
-    Job::new("enqueue_graphs").on_every_path().passes().counts(GATES, 1000..);
+    Job::new("enqueue_graphs").on_every_path().half_without_report().passes().counts(GATES, 1000..);
 }
 
 #[test]

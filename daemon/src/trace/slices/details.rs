@@ -1,13 +1,11 @@
 //! What a slice says of itself.
 
+use onstream_node::record::Channel;
 use onstream_node::trace::records::{self, ANY, Called, Caller, Kind, Link, Path};
 use serde::Serialize;
 
 use super::{Category, Slice, Subject};
 use crate::trace::job::{Job, Process};
-
-/// All that a collective adds to its communicator's channel, in its first four billion calls.
-const COLLECTIVE_BIT: u64 = 1 << 62;
 
 /// What many slices have in common.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize)]
@@ -75,8 +73,8 @@ impl<'a> Slice<'a> {
                 let receive = if it.kind == Kind::Send { job.partner_of(it) } else { Some((process, it)) };
                 // A round has the label of its sends.
                 let receive = receive.filter(|_| it.kind != Kind::Round);
-                let communicator =
-                    receive.and_then(|(to, it)| to.communicators.get(&(it.channel & !COLLECTIVE_BIT)));
+                let communicator = receive
+                    .and_then(|(to, it)| to.communicators.get(&(it.channel & !Channel::COLLECTIVE_BIT)));
                 let details = Details {
                     peer,
                     peer_in_communicator: Some(it.peer).filter(|&rank| rank != ANY && peer.is_none()),

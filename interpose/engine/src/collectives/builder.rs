@@ -8,8 +8,6 @@ use super::{Buffers, Group, Members, Serial};
 use crate::device::Context;
 use crate::messages::{Buffer, Destination, Engine, Schedule, Step};
 
-/// Keeps a communicator's collectives from its point-to-point receives.
-const COLLECTIVE_BIT: u64 = 1 << 62;
 /// A buffer is shared out among ranks in chunks of at least this size.
 const SMALLEST_CHUNK: usize = 64 << 10;
 
@@ -67,7 +65,7 @@ impl<'a> Builder<'a> {
     /// The half of the serial number that the tag has no room for goes in the channel.
     fn channel_and_tag(&self, channel: Channel) -> (Channel, Tag) {
         let [low, high] = bytemuck::cast::<u64, [u32; 2]>(self.serial.0);
-        (Channel(channel.0 ^ COLLECTIVE_BIT ^ u64::from(high) << 32), Tag(low.cast_signed()))
+        (Channel(channel.0 ^ Channel::COLLECTIVE_BIT ^ u64::from(high) << 32), Tag(low.cast_signed()))
     }
 
     fn pattern(&self, from: usize) -> Pattern {

@@ -76,7 +76,7 @@ pub struct Timeline {
     launched: u64,
     /// The ends of the last batches, which may not have finished.
     in_flight: VecDeque<End>,
-    /// Nothing can wait for the last batch, so we may hear of its end together with the next one's.
+    /// The last batch was an order that nothing can wait for, so we may hear of its end together with the next one's.
     is_unwatched: bool,
     queueing: Queueing,
     gates: Option<Box<Gates>>,
@@ -369,7 +369,7 @@ impl Timeline {
 
     fn note_batch(&mut self, end: End) {
         self.in_flight.push_back(end);
-        self.is_unwatched = self.batch.is_unwatched;
+        self.is_unwatched = self.batch.is_unwatched && matches!(end, End::Order(_));
         self.launched += 1;
         self.counters.batches += 1;
         self.trace_launch(end);

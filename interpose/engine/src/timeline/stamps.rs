@@ -66,8 +66,12 @@ impl Stamps {
             device.free(parking);
             return None;
         };
+        Some(Self::at(pages, address, parking, last_batch))
+    }
+
+    fn at(pages: Vec<Page>, address: DeviceAddress, parking: DeviceAddress, last_batch: u64) -> Self {
         let (may_park_until, owners) = (Instant::now(), vec![Owner::default(); SLOTS]);
-        Some(Self { pages, address, parking, parked: 0..0, may_park_until, owners, taken: (last_batch, 0) })
+        Self { pages, address, parking, parked: 0..0, may_park_until, owners, taken: (last_batch, 0) }
     }
 
     /// Fetches what is still parked. No batch may be in flight.
@@ -158,5 +162,48 @@ impl Stamps {
             }
         }
         (self.taken.1, self.owners[index]) = (last, Owner::default());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOST: DeviceAddress = DeviceAddress(1 << 30);
+    const PARKING: DeviceAddress = DeviceAddress(2 << 30);
+    const SLOT: usize = size_of::<Slot>();
+
+    fn stamps() -> Stamps {
+        Stamps::at(std::iter::repeat_with(Page::default).take(2).collect(), HOST, PARKING, 0)
+    }
+
+    fn copy_of(slots: Range<usize>) -> Option<Move> {
+        let view = |base| View::block(base + slots.start * SLOT, slots.len() * SLOT);
+        Some(Move::between(&view(PARKING), &view(HOST)))
+    }
+
+    #[test]
+    fn quick_batches_park_until_their_group_ends_or_time_passes() {
+        let (mut stamps, now) = (stamps(), Instant::now());
+        let later = now + LONGEST_PARKING;
+        assert_eq!(stamps.assign(1, 3, now), (Some(HOST + SLOT), None));
+        assert_eq!(stamps.assign(2, 3, now), (Some(PARKING + 2 * SLOT), None));
+        assert_eq!(stamps.assign(3, 3, later), (Some(HOST + 3 * SLOT), copy_of(2..3)));
+        (4..12).for_each(|batch| assert_eq!(stamps.assign(batch, 3, later).1, None));
+        assert_eq!(stamps.assign(12, 3, later), (Some(HOST + 12 * SLOT), copy_of(4..12)));
+        assert_eq!(stamps.assign(13, 3, later), (Some(PARKING), None));
+        assert_eq!([2, 11, 13].map(|finished| stamps.ready(finished)), [1..2, 1..4, 1..13]);
+    }
+
+    #[test]
+    fn what_an_earlier_batch_has_left_in_a_slot_is_not_taken() {
+        let (mut stamps, mut taken) = (stamps(), Vec::new());
+        for (batch, written) in [(1, [[0, 50, 60], [0; 3]]), (2, [[0, 10, 20], [30, 70, 80]])] {
+            stamps.assign(batch, 2, Instant::now());
+            let places = stamps.slot(index_of(batch)).as_flattened();
+            places.iter().zip(written.as_flattened()).for_each(|(place, &stamp)| place.store(stamp, Relaxed));
+            stamps.take(batch, |stage, moments| taken.push((batch, stage, moments)));
+        }
+        assert_eq!(taken, [(1, 0, [0, 50, 60]), (2, 1, [0, 70, 80])]);
     }
 }

@@ -106,7 +106,8 @@ impl Timeline {
         let Some(stamps) = self.tracer.as_mut().and_then(|tracer| tracer.stamps.as_mut()) else { return };
         aside(|| {
             let assign = |opened| stamps.assign(self.launched + 1, self.batch.used_stages().len(), opened);
-            let (place, copy) = self.batch.opened().map(assign).unwrap_or_default();
+            let (place, copy) =
+                self.batch.opened().filter(|_| self.fault.is_none()).map(assign).unwrap_or_default();
             self.plan.stamps = place;
             copy.into_iter().for_each(|copy| self.batch.first_busy_stage().copy(copy));
         });
