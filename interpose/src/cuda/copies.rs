@@ -82,6 +82,8 @@ fn transfer(
             (memory_at(state, to), from.map_or(Memory::Device, |from| memory_at(state, from)));
         let is_host_done = source == Memory::Device || (source == Memory::Host && timing == Timing::HostDone);
         let reach = if target == Memory::Device && is_host_done { Reach::Device } else { Reach::Host };
+        // On a time-sliced GPU the next call may pay it.
+        let was_in_debt = state.engine.timeline.is_in_debt();
         state.engine.before_work(caller, stream, reach);
         if target != Memory::Host {
             // SAFETY: this is the source of the call's copy.
@@ -92,9 +94,7 @@ fn transfer(
         if !is_async {
             // A copy between host buffers is made at once, and so must not overtake anything.
             match (target, source) {
-                _ if waits && state.engine.timeline.is_in_debt() => {
-                    state.engine.timeline.notes.add(|| Note::Settled)
-                }
+                _ if waits && was_in_debt => state.engine.timeline.notes.add(|| Note::Settled),
                 _ if waits => {}
                 (Memory::Host, _) => state.engine.settle(),
                 // No debt can be made now.

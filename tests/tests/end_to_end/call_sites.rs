@@ -39,7 +39,8 @@ fn line_of(code: &str) -> usize {
 #[test]
 fn each_wait_has_its_site_and_reason() {
     let cases = "timed summed_on_the_host with_barriers allocating downloading waiting_for_any untagged managed putting";
-    Job::new(&format!("call_sites {cases}")).passes().each(|outcome| {
+    let job = Job::new(&format!("call_sites {cases}")).emulating(&["CUEMU_MPS=1", "CUEMU_MPS=0"]);
+    job.passes().each(|outcome| {
         for (words, expected) in [
             ("rerouted device MPI_Sendrecv exchange", 8 * STEPS),
             ("rerouted device MPI_Irecv waiting_for_any", STEPS),

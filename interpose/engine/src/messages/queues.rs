@@ -8,7 +8,7 @@ use super::progress::BATCH_PATIENCE;
 use super::{Engine, Tasks};
 use crate::device::{Context, GateLaunch, Stream};
 use crate::kernel::GateId;
-use crate::timeline::{Caller, PassId, Reach};
+use crate::timeline::{Caller, Lane, PassId, Reach};
 
 /// A peer that is no later than this is waited for, since that keeps both ranks off the gates.
 const PATIENCE: Duration = Duration::from_micros(500);
@@ -194,8 +194,9 @@ impl Engine {
                 self.publish();
                 self.timeline.before_gates(caller, stream, Reach::Host, true);
                 self.timeline.counters.gates += 1;
-                let gate = self.timeline.add_gate(Some(stream));
-                (self.timeline.add_pass(gate.parameter.id, stream, is_certain), Submitted::Gate(gate))
+                let lane = Lane::of(caller.thread, stream);
+                let gate = self.timeline.add_gate(Some(lane));
+                (self.timeline.add_pass(gate.parameter.id, lane, is_certain), Submitted::Gate(gate))
             }
         };
         self.queues.passes.entry(pass).or_default().append(tasks);
@@ -224,7 +225,7 @@ impl Engine {
         self.timeline.before_gates(caller, stream, reach, false);
         self.timeline.counters.gates += gates.len() as u64;
         for (gate, tasks) in gates {
-            let pass = self.timeline.add_pass(gate, stream, is_certain);
+            let pass = self.timeline.add_pass(gate, Lane::of(caller.thread, stream), is_certain);
             self.queues.passes.insert(pass, tasks);
         }
         (self.queues.last_moved, self.queues.has_run_ahead) = (Some(Instant::now()), false);

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use super::bounce::{self, Bounce};
-use super::{End, Timeline};
+use super::{End, Thread, Timeline};
 use crate::device::{Context, Device, DeviceAddress, Fault, GateLaunch, Stream};
 use crate::kernel::{Board, GateId, GateParameter, Order};
 
@@ -25,9 +25,26 @@ const UNKNOWN_PASS: Fault = Fault("an enqueued operation that no graph launch ha
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PassId(u64);
 
+/// A stream, told apart from those of other threads that have its handle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Lane(Stream, Option<Thread>);
+
+impl Lane {
+    pub fn of(thread: Thread, stream: Stream) -> Self {
+        Self(stream, (stream == Stream::PER_THREAD).then_some(thread))
+    }
+}
+
+/// Each held stream has a gate resident, and all together must leave room for the program and for each other.
+/// So a new gate takes half as much for each other stream that is held, and one more block as its courier.
+fn blocks_of_gate(spinning_blocks: u32, held: impl Iterator<Item = Lane>, own: Option<Lane>) -> u32 {
+    let others = own.map_or(0, |own| held.filter(|&lane| lane != own).take(16).count());
+    (spinning_blocks >> (others + 1)).max(1) + 1
+}
+
 struct Pass {
     gate: GateId,
-    stream: Stream,
+    lane: Lane,
     /// Its stream gets there once all earlier passes have been released.
     is_certain: bool,
 }
@@ -50,7 +67,7 @@ pub struct Gates {
     /// Those that are not released.
     passes: BTreeMap<PassId, Pass>,
     last_pass: PassId,
-    passes_by_stream: FxHashMap<Stream, usize>,
+    passes_by_stream: FxHashMap<Lane, usize>,
     reached: Vec<PassId>,
     ahead: Option<PassId>,
     stand_in: Option<PassId>,
@@ -167,21 +184,18 @@ impl Timeline {
         self.may_call_driver().then_some(&mut *self.device as _)
     }
 
-    /// `stream` is `None` for a node of a graph.
-    pub(crate) fn add_gate(&mut self, stream: Option<Stream>) -> GateLaunch {
+    /// `lane` is `None` for a node of a graph.
+    pub(crate) fn add_gate(&mut self, lane: Option<Lane>) -> GateLaunch {
         let (context, blocks) = (self.gpu.expect("gates need a GPU").context, self.manner().spinning_blocks);
         let gates = self.gates.as_mut().expect("gates follow `open_gates`");
         let mut ids = (self.last_gate.0..=u32::MAX).skip(1).chain(1..).map(GateId);
         let id = ids.find(|id| !gates.gates.contains_key(id)).expect("memory runs out before the ids do");
         self.last_gate = id;
-        gates.gates.insert(id, Gate { is_lasting: stream.is_none(), ..Gate::default() });
-        // Each stream that is held has a gate resident, and all of them must leave room for the program.
-        let is_other = |other: &&Stream| Some(**other) != stream;
-        let others = stream.map_or(1, |_| gates.passes_by_stream.keys().filter(is_other).take(16).count());
+        gates.gates.insert(id, Gate { is_lasting: lane.is_none(), ..Gate::default() });
+        let blocks = blocks_of_gate(blocks, gates.passes_by_stream.keys().copied(), lane);
         let parameter =
             GateParameter { board: gates.address, job_failed: self.plan.job_failed, id, padding: 0 };
-        // One more block is the courier.
-        GateLaunch { context, kernel: gates.kernel, blocks: (blocks >> others).max(1) + 1, parameter }
+        GateLaunch { context, kernel: gates.kernel, blocks, parameter }
     }
 
     /// Whether all its passes have been released.
@@ -195,11 +209,11 @@ impl Timeline {
     }
 
     /// Must come before the launch.
-    pub(crate) fn add_pass(&mut self, gate: GateId, stream: Stream, is_certain: bool) -> PassId {
+    pub(crate) fn add_pass(&mut self, gate: GateId, lane: Lane, is_certain: bool) -> PassId {
         let gates = self.gates();
         gates.last_pass.0 += 1;
-        gates.passes.insert(gates.last_pass, Pass { gate, stream, is_certain });
-        *gates.passes_by_stream.entry(stream).or_default() += 1;
+        gates.passes.insert(gates.last_pass, Pass { gate, lane, is_certain });
+        *gates.passes_by_stream.entry(lane).or_default() += 1;
         gates.gates.get_mut(&gate).expect("the gate was added").passes.push_back(gates.last_pass);
         gates.last_pass
     }
@@ -237,8 +251,9 @@ impl Timeline {
         gates.post_backlog();
         if gates.stand_in.is_none() && gates.backlog.back().is_some_and(|(gate, _)| gate.is_none()) {
             let stream = self.gpu.expect("gates need a GPU").stream;
-            let launch = self.add_gate(Some(stream));
-            self.gates().stand_in = Some(self.add_pass(launch.parameter.id, stream, false));
+            let lane = Lane(stream, None);
+            let launch = self.add_gate(Some(lane));
+            self.gates().stand_in = Some(self.add_pass(launch.parameter.id, lane, false));
             self.device.summon(stream, launch);
         }
     }
@@ -278,12 +293,12 @@ impl Timeline {
         let gate = self.gates().passes[&id].gate;
         self.order(Some(gate), true);
         let gates = self.gates();
-        let (Pass { stream, .. }, released_at) =
+        let (Pass { lane, .. }, released_at) =
             (gates.passes.remove(&id).expect("it was just seen"), gates.numbered());
         gates.reached.retain(|&reached| reached != id);
         gates.ahead.take_if(|ahead| *ahead == id);
         gates.stand_in.take_if(|stand_in| *stand_in == id);
-        gates.passes_by_stream.entry(stream).and_modify(|count| *count -= 1);
+        gates.passes_by_stream.entry(lane).and_modify(|count| *count -= 1);
         gates.passes_by_stream.retain(|_, count| *count > 0);
         match gates.gates.get_mut(&gate).filter(|gate| gate.is_lasting) {
             Some(gate) => (_, gate.released_at) = (gate.passes.pop_front(), released_at),
@@ -335,5 +350,21 @@ impl Timeline {
         self.is_unwatched = false;
         let end = Board::end_flag(self.gates().address, count);
         self.device.wait_flags(stream, &[end])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gates_on_the_default_streams_of_many_threads_fit_together() {
+        let (mut held, mut total) = (Vec::new(), 0);
+        for lane in (0..8).map(|thread| Lane::of(Thread(thread), Stream::PER_THREAD)) {
+            total += blocks_of_gate(64, held.iter().copied(), Some(lane));
+            held.push(lane);
+        }
+        assert_eq!(total, 32 + 16 + 8 + 4 + 2 + 1 + 1 + 1 + 8);
+        assert_eq!(Lane::of(Thread(1), Stream::LEGACY), Lane::of(Thread(2), Stream::LEGACY));
     }
 }

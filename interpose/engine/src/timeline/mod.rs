@@ -20,7 +20,7 @@ use std::time::Instant;
 
 pub(crate) use batch::{Access, Batch, BatchId};
 pub use exposure::Exposure;
-pub(crate) use gates::PassId;
+pub(crate) use gates::{Lane, PassId};
 pub(crate) use program::FREE_DELAY;
 pub use program::{Caller, LONGEST_DOWNLOAD, RealSync, SyncTarget, Thread};
 pub use queues::QueuePlace;
