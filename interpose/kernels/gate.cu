@@ -102,7 +102,8 @@ static __device__ __forceinline__ void await_order(const Gate& gate, bool is_cou
   if (!spin_while(gate, is_missing)) found.header = 0;
 }
 
-static __device__ __forceinline__ void serve(const Gate& gate, const Found& found) {
+// These two are not static, or the names of their variables in the PTX would depend on the path of the checkout.
+__device__ __forceinline__ void serve(const Gate& gate, const Found& found) {
   __shared__ Word later;
   const Word number = found.number;
   if (found.is_on_host) {
@@ -132,7 +133,7 @@ static __device__ __forceinline__ void serve(const Gate& gate, const Found& foun
   report_end(gate, number);
 }
 
-static __device__ __forceinline__ void work(const Found& found) {
+__device__ __forceinline__ void work(const Found& found) {
   __shared__ Parameter<PLAN_BYTES> fetched;
   const Plan& plan = reinterpret_cast<const Plan&>(fetched);
   if (threadIdx.x < words_of(found.header))
