@@ -2,7 +2,7 @@
 
 use nix::time::ClockId;
 
-const CLOCK_SOURCES: &str = "/sys/devices/system/clocksource/clocksource0/available_clocksource";
+const CLOCK_SOURCE: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
 
 /// `CLOCK_MONOTONIC`, which all processes of a node share.
 pub fn nanoseconds() -> u64 {
@@ -12,14 +12,13 @@ pub fn nanoseconds() -> u64 {
 
 #[derive(Clone, Copy)]
 pub struct Clock {
-    /// Linux offers the processor's counter only where all cores agree on it.
+    /// Linux keeps time by the processor's counter only where all cores agree on it.
     trusts_counter: bool,
 }
 
 impl Clock {
     pub fn new() -> Self {
-        let sources = std::fs::read_to_string(CLOCK_SOURCES).unwrap_or_default();
-        Self { trusts_counter: sources.split_whitespace().any(|source| source == "tsc") }
+        Self { trusts_counter: std::fs::read(CLOCK_SOURCE).is_ok_and(|source| source == b"tsc\n") }
     }
 
     #[inline]
