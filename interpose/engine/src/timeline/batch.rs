@@ -273,10 +273,10 @@ impl Batch {
         })
     }
 
-    /// Plans one kernel that spins, and returns its blocks.
-    pub fn plan_whole(&self, plan: &mut Plan, manner: Manner) -> u32 {
+    /// Plans one kernel that spins.
+    pub fn plan_whole(&self, plan: &mut Plan) {
         plan.leaves_gpu = self.leaves_gpu;
-        plan.fill(self.work()).min(manner.spinning_blocks)
+        plan.fill(self.work());
     }
 
     pub fn enqueue(

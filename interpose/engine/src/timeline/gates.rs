@@ -308,9 +308,8 @@ impl Timeline {
 
     /// Makes an order of the open batch, or an empty one, and returns its number.
     pub(super) fn order(&mut self, gate: Option<GateId>, is_last: bool) -> u64 {
-        let manner = self.manner();
         self.ask_for_stamps();
-        self.batch.plan_whole(&mut self.plan, manner);
+        self.batch.plan_whole(&mut self.plan);
         let (plan, has_batch) = (self.plan.words(), self.batch.opened().is_some());
         // A settle waits for the last order that has a batch.
         let relieves = std::mem::take(&mut self.is_unwatched) && has_batch;

@@ -7,27 +7,18 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use onstream_node::memory::Region;
-
 use crate::device::{Device, DeviceAddress};
-use crate::kernel::{Move, STAGES, View};
+use crate::kernel::{Move, PAGE_WORDS, Page, STAGES, View};
 
 /// The last batch of each group never parks. A prime, so that the host's looks at the GPU do not keep step with it.
 const GROUP: usize = 13;
 /// What a job that hangs or is killed can lose, at most.
 const LONGEST_PARKING: Duration = Duration::from_micros(100);
-const SLOTS_PER_PAGE: usize = 8;
+const SLOT_WORDS: usize = 64;
+const SLOT_BYTES: usize = SLOT_WORDS * size_of::<u64>();
+const SLOTS_PER_PAGE: usize = PAGE_WORDS / SLOT_WORDS;
 /// A batch gets no stamps while this many are before it.
 const SLOTS: usize = 10 * SLOTS_PER_PAGE * GROUP;
-
-/// For each stage: when it began to wait, began to move, and ended. Zero, or an earlier batch's, until it has.
-#[derive(Default)]
-#[repr(C, align(512))]
-struct Slot([[AtomicU64; 3]; STAGES]);
-
-#[derive(Default)]
-#[repr(C, align(4096))]
-struct Page([Slot; SLOTS_PER_PAGE]);
 
 #[derive(Clone, Copy, Default)]
 struct Owner {
@@ -44,12 +35,8 @@ pub struct Stamps {
     parked: Range<usize>,
     may_park_until: Instant,
     owners: Vec<Owner>,
-    /// The last batch that has been taken, and the last stamp.
-    taken: (u64, u64),
-}
-
-fn region_of(pages: &[Page]) -> Region {
-    Region { address: pages.as_ptr() as usize, len: size_of_val(pages) }
+    last_taken: u64,
+    last_stamp: u64,
 }
 
 fn index_of(batch: u64) -> usize {
@@ -58,10 +45,11 @@ fn index_of(batch: u64) -> usize {
 
 impl Stamps {
     pub fn new(device: &mut dyn Device, last_batch: u64) -> Option<Self> {
-        let pages: Vec<_> = std::iter::repeat_with(Page::default).take(SLOTS / SLOTS_PER_PAGE).collect();
-        let zeros = [0; GROUP * size_of::<Slot>()];
+        let pages = Page::zeroed(SLOTS / SLOTS_PER_PAGE);
+        let zeros = [0; GROUP * SLOT_BYTES];
         let parking = device.allocate(zeros.len())?;
-        let address = device.upload(&zeros, parking.into()).ok().and_then(|()| device.pin(region_of(&pages)));
+        let address =
+            device.upload(&zeros, parking.into()).ok().and_then(|()| device.pin(Page::region_of(&pages)));
         let Some(address) = address else {
             device.free(parking);
             return None;
@@ -71,7 +59,16 @@ impl Stamps {
 
     fn at(pages: Vec<Page>, address: DeviceAddress, parking: DeviceAddress, last_batch: u64) -> Self {
         let (may_park_until, owners) = (Instant::now(), vec![Owner::default(); SLOTS]);
-        Self { pages, address, parking, parked: 0..0, may_park_until, owners, taken: (last_batch, 0) }
+        Self {
+            pages,
+            address,
+            parking,
+            parked: 0..0,
+            may_park_until,
+            owners,
+            last_taken: last_batch,
+            last_stamp: 0,
+        }
     }
 
     /// Fetches what is still parked. No batch may be in flight.
@@ -90,12 +87,12 @@ impl Stamps {
     }
 
     pub fn close(self, device: &mut dyn Device) {
-        device.unpin(region_of(&self.pages));
+        device.unpin(Page::region_of(&self.pages));
         device.free(self.parking);
     }
 
     fn parking_of(&self, index: usize) -> DeviceAddress {
-        self.parking + index % GROUP * size_of::<Slot>()
+        self.parking + index % GROUP * SLOT_BYTES
     }
 
     /// Where a batch's kernels are to write, if an earlier batch does not need that place, and a copy for it to make.
@@ -106,7 +103,7 @@ impl Stamps {
         now: Instant,
     ) -> (Option<DeviceAddress>, Option<Move>) {
         let (index, host) = (index_of(batch), self.address);
-        let on_host = |index: usize| host + index * size_of::<Slot>();
+        let on_host = |index: usize| host + index * SLOT_BYTES;
         let is_free = self.owners[index].batch == 0;
         let parks = is_free && index % GROUP != GROUP - 1 && now < self.may_park_until;
         if is_free {
@@ -118,13 +115,16 @@ impl Stamps {
         }
         self.may_park_until = now + LONGEST_PARKING;
         let parked = std::mem::take(&mut self.parked);
-        let view = |start| View::block(start, parked.len() * size_of::<Slot>());
+        let view = |start| View::block(start, parked.len() * SLOT_BYTES);
         let copy = Move::between(&view(self.parking_of(parked.start)), &view(on_host(parked.start)));
         (is_free.then(|| on_host(index)), Some(copy).filter(|_| !parked.is_empty()))
     }
 
+    /// For each stage: when it began to wait, began to move, and ended. Zero, or an earlier batch's, until it has.
     fn slot(&self, index: usize) -> &[[AtomicU64; 3]] {
-        &self.pages[index / SLOTS_PER_PAGE].0[index % SLOTS_PER_PAGE].0
+        self.pages[index / SLOTS_PER_PAGE].0[index % SLOTS_PER_PAGE * SLOT_WORDS..][..3 * STAGES]
+            .as_chunks()
+            .0
     }
 
     fn owned_by(&self, batch: u64) -> Option<Owner> {
@@ -133,25 +133,25 @@ impl Stamps {
 
     /// The last end that has reached the host straight from a batch up to `last`, which need not be over.
     pub fn newest(&self, last: u64) -> Option<u64> {
-        let owners = (self.taken.0 + 1..=last).filter_map(|batch| self.owned_by(batch));
+        let owners = (self.last_taken + 1..=last).filter_map(|batch| self.owned_by(batch));
         let last_end = |Owner { batch, stages, .. }| {
             let ends = self.slot(index_of(batch))[..stages].iter().map(|[.., ended]| ended.load(Relaxed));
-            ends.max().filter(|&stamp| stamp > self.taken.1)
+            ends.max().filter(|&stamp| stamp > self.last_stamp)
         };
         owners.filter(|owner| !owner.parks).map_while(last_end).last()
     }
 
     /// The batches up to `finished` that have not been taken, and whose stamps are on the host.
     pub fn ready(&self, finished: u64) -> Range<u64> {
-        let first = self.taken.0 + 1;
+        let first = self.last_taken + 1;
         let last = (first..=finished).rfind(|&batch| self.owned_by(batch).is_none_or(|owner| !owner.parks));
         first..last.map_or(first, |last| last + 1)
     }
 
     /// Gives `each` the stages of the first batch that is ready, and frees its slot.
     pub fn take(&mut self, batch: u64, mut each: impl FnMut(u8, [u64; 3])) {
-        let (index, (_, before)) = (index_of(batch), self.taken);
-        self.taken.0 = batch;
+        let (index, before) = (index_of(batch), self.last_stamp);
+        self.last_taken = batch;
         let Some(Owner { stages, .. }) = self.owned_by(batch) else { return };
         let mut last = before;
         for (stage, moments) in (0..).zip(&self.slot(index)[..stages]) {
@@ -161,7 +161,7 @@ impl Stamps {
                 last = last.max(ended);
             }
         }
-        (self.taken.1, self.owners[index]) = (last, Owner::default());
+        (self.last_stamp, self.owners[index]) = (last, Owner::default());
     }
 }
 
@@ -171,10 +171,10 @@ mod tests {
 
     const HOST: DeviceAddress = DeviceAddress(1 << 30);
     const PARKING: DeviceAddress = DeviceAddress(2 << 30);
-    const SLOT: usize = size_of::<Slot>();
+    const SLOT: usize = SLOT_BYTES;
 
     fn stamps() -> Stamps {
-        Stamps::at(std::iter::repeat_with(Page::default).take(2).collect(), HOST, PARKING, 0)
+        Stamps::at(Page::zeroed(2), HOST, PARKING, 0)
     }
 
     fn copy_of(slots: Range<usize>) -> Option<Move> {
